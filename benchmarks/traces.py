@@ -2,23 +2,17 @@
 
 import argparse
 
-import numpy as np
 import pandas as pd
 
 import graphsvc
 from benchmarks.support.data import data_path
+from benchmarks.support.f1 import best_f1
 from benchmarks.support.stores import ENGINES, disposable_store
 from benchmarks.support.table import note, print_table
 from benchmarks.support.timing import measure
 
 SYSTEMS = ("online-boutique", "train-ticket")
 PARTS = {"default": "", "TraceVAE alone": "tracevae_", "profile alone": "profile_"}
-
-
-def best_f1(scores: pd.Series, faulty: pd.Series) -> float:
-    """At the best of all thresholds."""
-    by_score = faulty.groupby(-scores).agg(["sum", "count"]).cumsum()
-    return float(np.max(2 * by_score["sum"] / (by_score["count"] + faulty.sum())))
 
 
 def evaluate(engine: str, system: str, size: str, seed: int) -> tuple[list[list[object]], list[object]]:

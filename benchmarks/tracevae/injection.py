@@ -9,6 +9,8 @@ from graphsvc.model.forest import NO_PARENT, SpanForest
 
 NORMAL, DROPPED, ADDED, DELAYED = range(4)
 SHARE = 0.1
+LEAST_DELAY, MOST_DELAY = 3, 10  # times the operation's 99th percentile
+Name = tuple[str, str]  # a service and an operation
 
 
 def inject(
@@ -18,13 +20,7 @@ def inject(
 
     A delay lengthens a span and its ancestors. With `shift`, the calls that follow it also start later.
     """
-    random, durations, callees = np.random.default_rng(seed), defaultdict(list), defaultdict(set)
-    names = _operations(known)
-    for name, duration, parent in zip(names, known.duration.tolist(), known.parent.tolist(), strict=True):
-        durations[name].append(duration)
-        if parent != NO_PARENT:
-            callees[names[parent]].add(name)
-
+    random, (durations, callees) = np.random.default_rng(seed), _learn(known)
     names, start, end = _operations(normal), normal.start.copy(), normal.end.copy()
     is_known = np.array([name in durations for name in names])
     is_leaf = (np.bincount(normal.parent[normal.children], minlength=len(normal)) == 0) & (normal.parent != NO_PARENT)
@@ -47,7 +43,7 @@ def inject(
             new = {"service": service, "operation": operation, "end_ns": span["start_ns"] + length}
             added.append(span | new | {"span_id": "added", "parent_id": span["span_id"]})
         else:
-            delay = int(random.uniform(3, 10) * np.percentile(durations[names[row]], 99))
+            delay = int(random.uniform(LEAST_DELAY, MOST_DELAY) * np.percentile(durations[names[row]], 99))
             later = rows[normal.start[rows] >= normal.end[row]] if shift else rows[:0]
             lengthened = np.union1d(later, [row, *np.flatnonzero(normal.ancestors_of(np.arange(len(normal)) == row))])
             start[later] += delay
@@ -60,11 +56,27 @@ def inject(
     return forest, np.array([changes.get(name, NORMAL) for name in forest.trace.names])
 
 
-def best_f1(scores: np.ndarray, anomalous: np.ndarray) -> float:
-    order = np.argsort(-scores)
-    f1 = 2 * np.cumsum(anomalous[order]) / (np.arange(1, len(scores) + 1) + anomalous.sum())
-    return float(f1[np.append(np.diff(scores[order]) != 0, True)].max())  # a threshold can't split a tie
+def already_anomalous(normal: SpanForest, known: SpanForest) -> np.ndarray:
+    """The traces that, unchanged, hold what an injection would add: a call never seen, or a delay as long."""
+    durations, callees = _learn(known)
+    least = {name: LEAST_DELAY * np.percentile(times, 99) for name, times in durations.items()}
+    names = _operations(normal)
+    odd = [
+        own > least.get(name, np.inf) or (parent != NO_PARENT and name not in callees[names[parent]])
+        for name, own, parent in zip(names, normal.self_time.tolist(), normal.parent.tolist(), strict=True)
+    ]
+    return np.bincount(normal.trace.codes, odd) > 0
 
 
-def _operations(forest: SpanForest) -> list[tuple[str, str]]:
+def _learn(known: SpanForest) -> tuple[dict[Name, list[int]], dict[Name, set[Name]]]:
+    """Each operation's durations and callees."""
+    names, durations, callees = _operations(known), defaultdict(list), defaultdict(set)
+    for name, duration, parent in zip(names, known.duration.tolist(), known.parent.tolist(), strict=True):
+        durations[name].append(duration)
+        if parent != NO_PARENT:
+            callees[names[parent]].add(name)
+    return durations, callees
+
+
+def _operations(forest: SpanForest) -> list[Name]:
     return list(zip(forest.table["service"].to_pylist(), forest.table["operation"].to_pylist(), strict=True))

@@ -10,7 +10,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from benchmarks.support.table import print_table
-from benchmarks.tracevae.nezha import SYSTEMS, training_traces
+from benchmarks.tracevae.nezha import SYSTEMS, given_split
 from graphsvc.detect.tracevae import Config, TraceVAE, training
 from graphsvc.detect.tracevae.model import MIN_TRACES
 from graphsvc.model.forest import SpanForest
@@ -32,7 +32,7 @@ def measure(forest: SpanForest, config: Config) -> list[float]:
 
 def compare(system: str) -> None:
     torch.set_num_threads(1)
-    forest = training_traces(system)
+    forest, _ = given_split(system)
     default = measure(forest, Config())
     chosen = np.random.default_rng(0).choice(len(forest.trace.names), MIN_TRACES, replace=False)
     sample = SpanForest.from_table(forest.table.filter(np.isin(forest.trace.codes, chosen)))

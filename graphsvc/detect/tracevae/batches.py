@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from graphsvc.detect.tracevae.graphs import TraceGraphs
-from graphsvc.detect.tracevae.vocabulary import UNKNOWN, Vocabulary, ranges
+from graphsvc.detect.tracevae.vocabulary import PARTS, UNKNOWN, Vocabulary, ranges
 from graphsvc.model.forest import Ints
 
 
@@ -43,13 +43,15 @@ class Calls:
 
 @dataclass(frozen=True)
 class Latencies:
-    """One row for each span of a known operation."""
+    """One row for each stretch whose operation and part training saw."""
 
-    rows: Ints  # into `TraceGraphs.spans`
+    rows: Ints  # the stretches of `TraceGraphs`
     node: Tensor
-    value: Tensor  # the log self time less the operation's median
-    standard: Tensor  # the same, in units of the operation's spread
+    part: Tensor
+    value: Tensor  # the log time less its median
+    standard: Tensor  # the same, in units of its spread
     centre: Tensor  # that median
+    spread: Tensor
     reach: Tensor  # on the scale of `value`
 
 
@@ -57,6 +59,7 @@ class Batches:
     def __init__(self, graphs: TraceGraphs, vocabulary: Vocabulary, device: torch.device) -> None:
         self.graphs, self.vocabulary, self.device = graphs, vocabulary, device
         self.operation = graphs.codes(vocabulary)
+        self.timing = self.operation[graphs.node] * PARTS + graphs.part
 
     def split(self, traces: Ints, nodes: int) -> Iterator[Ints]:
         """Runs of traces with about so many nodes."""
@@ -86,16 +89,16 @@ class Batches:
         return Calls(*map(self.tensor, (caller, callee, node >= 0, node, novel)))
 
     def latencies(self, traces: Ints) -> Latencies:
-        graph, rows = ranges(self.graphs.span_bounds, traces)
-        known = self.operation[self.graphs.node[rows]] != UNKNOWN
+        graph, rows = ranges(self.graphs.stretch_bounds, traces)
+        known = self.vocabulary.centre[self.timing[rows]] > 0
         graph, rows = graph[known], rows[known]
         node, bounds = self.graphs.node[rows], self.graphs.node_bounds
-        operation, sizes = self.operation[node], bounds[traces + 1] - bounds[traces]
-        centre = self.vocabulary.centre[operation]
+        timing, sizes = self.timing[rows], bounds[traces + 1] - bounds[traces]
+        centre = self.vocabulary.centre[timing]
         value = self.graphs.log_time[rows] - centre
         local = node + (np.cumsum(sizes) - bounds[traces + 1])[graph]
-        spread, reach = self.vocabulary.spread[operation], self.vocabulary.reach[operation]
-        columns = (local, value, value / spread, centre, reach - centre)
+        spread, reach = self.vocabulary.spread[timing], self.vocabulary.reach[timing // PARTS]
+        columns = (local, self.graphs.part[rows], value, value / spread, centre, spread, reach - centre)
         return Latencies(rows, *map(self.tensor, columns))
 
     def tensor(self, array: NDArray[Any]) -> Tensor:

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from graphsvc.detect.tracevae.batches import Batches
 from graphsvc.detect.tracevae.graphs import CLOCK_NS, TraceGraphs
-from graphsvc.detect.tracevae.scoring import CallTerms, SpanTerms
+from graphsvc.detect.tracevae.scoring import CallTerms, StretchTerms
 from graphsvc.detect.tracevae.vocabulary import RESERVED, ranges
-from graphsvc.model.forest import Ints
+from graphsvc.model.forest import Ints, combine
 
 TERMS = pa.schema(
     [
@@ -29,14 +29,16 @@ TERMS = pa.schema(
 WORTH_REPORTING = 5.0  # nats
 
 
-def slow_calls(batches: Batches, terms: SpanTerms) -> pa.Table:
+def slow_calls(batches: Batches, terms: StretchTerms) -> pa.Table:
     """The slowest span of each node. Time lost between a client span and its server span goes to the callee."""
     graphs, forest = batches.graphs, batches.graphs.charges.forest
     worst = np.flatnonzero(terms.surprise > WORTH_REPORTING)
     worst = worst[np.argsort(-terms.surprise[worst], kind="stable")]
     worst = worst[np.unique(graphs.node[terms.rows[worst]], return_index=True)[1]]
-    nodes, spans = graphs.node[terms.rows[worst]], graphs.spans[terms.rows[worst]]
-    expected = np.exp(terms.expected[worst] + batches.vocabulary.centre[batches.operation[nodes]]) - CLOCK_NS
+    nodes, spans = graphs.node[terms.rows[worst]], graphs.span[terms.rows[worst]]
+    usual_stretch = np.exp(terms.expected + batches.vocabulary.centre[batches.timing[terms.rows]]) - CLOCK_NS
+    owner = combine(graphs.span[terms.rows])
+    expected = np.bincount(owner, usual_stretch)[owner[worst]]
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for node, span, surprise, usual in zip(nodes, spans, terms.surprise[worst], expected, strict=True):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphsvc.detect.charges import Charges
-from graphsvc.detect.tracevae.vocabulary import ENTRY, RESERVED, Operation, Vocabulary, quantiles
+from graphsvc.detect.tracevae.vocabulary import ENTRY, LEAD, PARTS, RESERVED, TAIL, Operation, Vocabulary, quantiles
 from graphsvc.model.forest import NO_PARENT, Floats, Ints, Mask, SpanForest, combine, first_rows
 
 Hashes = NDArray[np.uint64]
@@ -22,20 +22,24 @@ MIN_SPREAD = 0.1
 
 @dataclass(frozen=True)
 class TraceGraphs:
-    """Nodes are grouped by trace, entry node first, and are in the same order in all traces of one shape."""
+    """Nodes are grouped by trace, entry node first, and are in the same order in all traces of one shape.
+
+    A span's self time is cut where its last call ends. Each of the two parts is a *stretch*; a leaf has only the first.
+    """
 
     charges: Charges
     operations: list[Operation]
     node_bounds: Ints  # per trace
-    span_bounds: Ints  # per trace, into `spans`
+    stretch_bounds: Ints  # per trace
     shape: Ints  # per trace
     name: Ints  # per node: an index into `operations`, or -1 for an entry node
     trace: Ints  # per node
     parent: Ints  # per node; an entry node is its own parent
     repeats: Ints  # per node
-    spans: Ints  # the forest's rows, grouped by node
-    node: Ints  # per entry of `spans`
-    log_time: Floats  # per entry of `spans`: of the self time
+    span: Ints  # per stretch: the forest's row. Stretches are grouped by node.
+    node: Ints  # per stretch
+    part: Ints  # per stretch: LEAD or TAIL
+    log_time: Floats  # per stretch
 
     @classmethod
     def of(cls, forest: SpanForest) -> TraceGraphs:
@@ -57,20 +61,23 @@ class TraceGraphs:
 
         node_bounds = np.searchsorted(trace[first], np.arange(traces + 1))
         shape = np.add.reduceat(_mix(path[first] + repeats.astype(np.uint64)), node_bounds[:-1])
-        spans = np.argsort(node[: len(forest)], kind="stable")
+        span, part, time = _stretches(forest)
+        order = np.argsort(node[span], kind="stable")
+        span = span[order]
         return cls(
             charges=charges,
             operations=operations,
             node_bounds=node_bounds,
-            span_bounds=np.searchsorted(node[spans], node_bounds),
+            stretch_bounds=np.searchsorted(node[span], node_bounds),
             shape=np.unique(shape, return_inverse=True)[1],
             name=np.append(name, np.full(traces, -1))[first],
             trace=trace[first],
             parent=parent,
             repeats=repeats,
-            spans=spans,
-            node=node[spans],
-            log_time=np.log(forest.self_time[spans] + CLOCK_NS),
+            span=span,
+            node=node[span],
+            part=part[order],
+            log_time=np.log(time[order] + CLOCK_NS),
         )
 
     def __len__(self) -> int:
@@ -80,21 +87,37 @@ class TraceGraphs:
         """Each node's operation."""
         return np.append(vocabulary.encode(self.operations), ENTRY)[self.name]
 
-    def vocabulary(self, traces: Mask) -> Vocabulary:
-        """What the marked traces hold."""
-        nodes = traces[self.trace] & (self.name >= 0)
-        names, spans = np.unique(self.name[nodes]), nodes[self.node]
-        code = np.where(self.name < 0, ENTRY, np.searchsorted(names, self.name) + RESERVED)
-        size, groups = len(names) + RESERVED, code[self.node[spans]]
-        low, centre, high = quantiles(groups, self.log_time[spans], size, 0.16, 0.5, 0.84)
-        [reach] = quantiles(groups, np.log(self.charges.forest.duration[self.spans[spans]] + CLOCK_NS), size, 0.99)
+    def without(self, stretches: Mask) -> TraceGraphs:
+        """The same graphs, with the marked stretches' times unknown."""
+        span, node, part, log_time = (column[~stretches] for column in (self.span, self.node, self.part, self.log_time))
+        bounds = np.searchsorted(node, self.node_bounds)
+        return replace(self, stretch_bounds=bounds, span=span, node=node, part=part, log_time=log_time)
+
+    def vocabulary(self) -> Vocabulary:
+        code = np.where(self.name < 0, ENTRY, self.name + RESERVED)
+        size, operation = len(self.operations) + RESERVED, code[self.node]
+        low, centre, high = quantiles(operation * PARTS + self.part, self.log_time, size * PARTS, 0.16, 0.5, 0.84)
+        leads = self.part == LEAD
+        durations = np.log(self.charges.forest.duration[self.span[leads]] + CLOCK_NS)
+        [reach] = quantiles(operation[leads], durations, size, 0.99)
         return Vocabulary(
-            operations=[self.operations[name] for name in names],
-            calls=np.unique((code[self.parent] * size + code)[nodes]),
+            operations=self.operations,
+            calls=np.unique((code[self.parent] * size + code)[self.name >= 0]),
             centre=centre,
             spread=np.maximum((high - low) / 2, MIN_SPREAD),
             reach=reach + np.log(2),
         )
+
+
+def _stretches(forest: SpanForest) -> tuple[Ints, Ints, Ints]:
+    """The span, the part and the nanoseconds of each stretch."""
+    parents, last_call = forest.parent[forest.children], forest.start.copy()
+    np.maximum.at(last_call, parents, forest.end[forest.children])
+    callers, lead = np.flatnonzero(np.bincount(parents)), forest.self_time.copy()
+    tail = np.maximum(forest.end - last_call, 0)[callers]
+    lead[callers] -= tail
+    part = np.repeat([LEAD, TAIL], [len(lead), len(tail)])
+    return np.append(np.arange(len(forest)), callers), part, np.append(lead, tail)
 
 
 def _name_hashes(operations: list[Operation]) -> Hashes:

@@ -24,7 +24,6 @@ from graphsvc.model.progress import Progress, silent
 
 MIN_TRACES = 100
 HELD_OUT = 0.1
-MAX_BURSTS = 0.15  # of the traces; slow spells more common than this are how the system works
 FALSE_ALARMS = 0.002
 
 
@@ -57,16 +56,16 @@ class TraceVAE:
                 f"training needs at least {MIN_TRACES} traces and found {count}; load more or train on a longer window"
             )
         graphs, random = TraceGraphs.of(forest), np.random.default_rng(seed)
-        bursts = in_bursts(graphs)
-        usable = random.permutation(np.flatnonzero(~bursts) if bursts.mean() <= MAX_BURSTS else count)
-        held_out, train = np.split(usable, [math.ceil(HELD_OUT * len(usable))])
-        vocabulary = graphs.vocabulary(np.isin(np.arange(count), usable))
+        graphs = graphs.without(in_bursts(graphs))
+        shuffled = random.permutation(count)
+        held_out, train = np.split(shuffled, [math.ceil(HELD_OUT * count)])
+        vocabulary = graphs.vocabulary()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             model = cls(Network(len(vocabulary), config), vocabulary, math.inf)
         batches = model._batches(graphs)
         Training(model._network, batches, train, held_out, random, progress).run()
-        model.threshold = _threshold(model._score(batches, usable[:4000]).total)
+        model.threshold = _threshold(model._score(batches, shuffled[:4000]).total)
         return model
 
     def to_bytes(self) -> bytes:
@@ -102,13 +101,13 @@ class TraceVAE:
         examples, shape = self._network.shapes(batches, traces)
         structure = np.concatenate([scores for scores, _ in self._structure(batches, examples)])[shape]
         time = np.concatenate([scores for scores, _ in self._time(batches, traces)])
-        return TraceScores(structure + time, structure, time)
+        return TraceScores(np.log(np.exp(structure) + np.expm1(time)), structure, time)  # the odds add up
 
     def _structure(self, batches: Batches, traces: Ints) -> Iterator[tuple[Floats, scoring.CallTerms]]:
         for run in batches.split(traces, self._network.batch_nodes):
             yield scoring.structure_scores(self._network, batches, run)
 
-    def _time(self, batches: Batches, traces: Ints) -> Iterator[tuple[Floats, scoring.SpanTerms]]:
+    def _time(self, batches: Batches, traces: Ints) -> Iterator[tuple[Floats, scoring.StretchTerms]]:
         runs = list(batches.split(traces, self._network.batch_nodes))
         for run, z in zip(runs, torch.split(self._network.z(batches, traces), [*map(len, runs)]), strict=True):
             yield scoring.time_scores(self._network, batches, run, z)

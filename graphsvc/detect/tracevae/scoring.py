@@ -8,20 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid, softplus
+from torch.nn.functional import logsigmoid
 
 from graphsvc.detect.tracevae.batches import Batches
 from graphsvc.detect.tracevae.layers import sum_by
 from graphsvc.detect.tracevae.network import Network
+from graphsvc.detect.tracevae.vocabulary import LEAD
 from graphsvc.model.forest import Floats, Ints, Mask
 
-UNLIKELY = math.log(0.5)
-SCALE = 2.0  # of the log-probability of an unlikely edge or class; its square for the node count
+UNLIKELY = math.log(2)  # nats
+SCALE = 2.0  # of the surprise of an unlikely edge or class
 NOVEL_CALL = 16.0  # nats, for a call that training never saw
 MAX_SURPRISE = 30.0  # nats, beyond which a term grows by its logarithm
 REACH_WIDTH = 0.2  # on the log scale
 MAX_DISCOUNT = 5.0  # nats
-ALLOWANCE = 10.0  # nats that an uncommon but normal kind of request may cost
 
 
 @dataclass(frozen=True)
@@ -36,65 +36,55 @@ class CallTerms:
 
 
 @dataclass(frozen=True)
-class SpanTerms:
-    rows: Ints  # into `TraceGraphs.spans`
+class StretchTerms:
+    rows: Ints  # the stretches of `TraceGraphs`
     surprise: Floats
-    expected: Floats  # the log self time less the operation's median
+    expected: Floats  # the log time less its median
 
 
 @torch.no_grad()
 def structure_scores(network: Network, batches: Batches, traces: Ints) -> tuple[Floats, CallTerms]:
-    """The negative log-likelihood of each trace's structure, beyond the allowance."""
+    """The log odds, up to a constant, that some call of each trace is missing or unexpected."""
     nodes = batches.nodes(traces)
-    calls, count = batches.calls(nodes), len(traces)
+    calls = batches.calls(nodes)
     terms = network.structure.forward(nodes, calls, network.noise)
-    weight = terms.log_weight(nodes, calls).log_softmax(0)[:, nodes.graph[calls.caller]]
-    surprise = -(weight + terms.edge + terms.repeats).logsumexp(0)
-    scale = SCALE if network.config.scaling else 1.0
-    if network.config.scaling:
-        terms = terms._replace(
-            edge=_scaled(terms.edge, SCALE),
-            repeats=_scaled(terms.repeats, SCALE),
-            node_count=_scaled(terms.node_count, SCALE**2),
-        )
-    likelihood = terms.log_weight(nodes, calls).logsumexp(0) - math.log(len(network.noise))
-    novel = torch.bincount(nodes.graph[calls.novel], minlength=count)
-    score = softplus(scale * (NOVEL_CALL * novel - ALLOWANCE) - likelihood)
+    surprise = _given_the_rest(terms.log_weight(nodes, calls), terms.edge + terms.repeats, nodes.graph[calls.caller])
+    unlikely = surprise > UNLIKELY
 
-    unlikely = surprise > -UNLIKELY
-    missing = ~calls.made | ((terms.edge.mean(0) > UNLIKELY) & (nodes.repeats[calls.node] < terms.likeliest_repeats))
+    missing = ~calls.made | ((terms.edge.mean(0) > -UNLIKELY) & (nodes.repeats[calls.node] < terms.likeliest_repeats))
     known = (calls.caller, calls.node, calls.callee, missing, surprise)
     always = torch.ones_like(calls.novel, dtype=torch.bool)
-    unknown = (nodes.parent[calls.novel], calls.novel, nodes.operation[calls.novel], ~always, NOVEL_CALL * always)
-    caller, node, *rest = (torch.cat([a[unlikely], b]).cpu().numpy() for a, b in zip(known, unknown, strict=True))
-    return _floats(score), CallTerms(nodes.rows[caller], np.where(node < 0, -1, nodes.rows[node]), *rest)
+    novel = (nodes.parent[calls.novel], calls.novel, nodes.operation[calls.novel], ~always, NOVEL_CALL * always)
+    odd = [torch.cat([a[unlikely], b]) for a, b in zip(known, novel, strict=True)]
+    score = _log_odds(network, odd[-1] * (SCALE if network.config.scaling else 1), nodes.graph[odd[0]], nodes.sizes)
+    caller, node, *rest = (column.cpu().numpy() for column in odd)
+    return score, CallTerms(nodes.rows[caller], np.where(node < 0, -1, nodes.rows[node]), *rest)
 
 
 @torch.no_grad()
-def time_scores(network: Network, batches: Batches, traces: Ints, z: Tensor) -> tuple[Floats, SpanTerms]:
+def time_scores(network: Network, batches: Batches, traces: Ints, z: Tensor) -> tuple[Floats, StretchTerms]:
     """The log odds, up to a constant, that some span of each trace is slow."""
     nodes, latencies = batches.nodes(traces), batches.latencies(traces)
     terms, graph = network.time_terms(nodes, latencies, z, network.noise), nodes.graph[latencies.node]
-    weight = terms.log_weight(nodes, latencies).double().log_softmax(0)[:, graph]
-    # The same weights give each span's likelihood given all the others: 1 / p = E[1 / p(span | z2)].
-    surprise = _tempered((weight - terms.log_density).logsumexp(0))
+    log_weight = terms.log_weight(nodes, latencies)
+    surprise = _given_the_rest(log_weight, terms.log_density, graph)
     # A time within the operation's normal range of durations counts for less, and a short one for nothing.
     surprise = surprise + logsigmoid((latencies.value - latencies.reach) / REACH_WIDTH).clamp(min=-MAX_DISCOUNT)
-    expected = (weight.exp() * terms.mixture.typical()).sum(0)
+    expected = (log_weight.softmax(0)[:, graph] * terms.mixture.typical()).sum(0)
     surprise = torch.where(latencies.value > expected, surprise, surprise.clamp(max=0))
-
-    odds = 1 + sum_by(surprise.exp(), graph, len(traces))
-    if network.config.count_normalisation:
-        odds = 1 + (odds - 1) / torch.bincount(graph, minlength=len(traces)).clamp(min=1)
-    return _floats(odds.log()), SpanTerms(latencies.rows, _floats(surprise), _floats(expected))
+    score = _log_odds(network, surprise, graph, torch.bincount(graph[latencies.part == LEAD], minlength=len(traces)))
+    return score, StretchTerms(latencies.rows, _floats(surprise), _floats(expected))
 
 
-def _scaled(log_probability: Tensor, factor: float) -> Tensor:
-    return torch.where(log_probability < UNLIKELY, factor * log_probability, log_probability)
-
-
-def _tempered(surprise: Tensor) -> Tensor:
+def _given_the_rest(log_weight: Tensor, log_probability: Tensor, graph: Tensor) -> Tensor:
+    """Each term's surprise, given the others of its graph. By importance sampling, 1 / p = E[1 / p(term | latent)]."""
+    surprise = (log_weight.double().log_softmax(0)[:, graph] - log_probability).logsumexp(0)
     return surprise.clamp(max=MAX_SURPRISE) + (surprise - MAX_SURPRISE).clamp(min=0).log1p()
+
+
+def _log_odds(network: Network, surprise: Tensor, graph: Tensor, sizes: Tensor) -> Floats:
+    odds = sum_by(surprise.exp(), graph, len(sizes))
+    return _floats((odds / sizes.clamp(min=1) if network.config.count_normalisation else odds).log1p())
 
 
 def _floats(values: Tensor) -> Floats:

@@ -13,37 +13,38 @@ from torch import Tensor, nn
 from graphsvc.detect.tracevae.batches import Batches
 from graphsvc.detect.tracevae.graphs import TraceGraphs
 from graphsvc.detect.tracevae.network import Network
-from graphsvc.detect.tracevae.vocabulary import quantiles
+from graphsvc.detect.tracevae.vocabulary import PARTS, quantiles
 from graphsvc.model.forest import Floats, Ints, Mask, combine
 from graphsvc.model.progress import Progress
 
 BATCH_TRACES = 64
 BATCH_NODES = 8192
 ROUND_STEPS = 30
-PATIENCE = 3  # rounds that may fail to improve; each halves the learning rate
+PATIENCE = 4  # rounds that may fail to improve; each halves the learning rate
 MIN_GAIN = 0.02  # nats per trace
 GRADIENT_CLIP = 10
 BURST_SPANS = 8
 BURST_SPREADS = 5
+MAX_BURSTS = 0.15  # of the traces; slow spells more common than this are how the system works
 
 # The negative ELBO of each of the traces, given the noise to sample with.
 Loss = Callable[[Ints, Tensor], Tensor]
 
 
 def in_bursts(graphs: TraceGraphs) -> Mask:
-    """Traces from a spell in which an operation was slow call after call.
+    """The stretches of a spell in which an operation was slow call after call.
 
     The model would learn such an incident as one more mode of normal latency. Scattered anomalies do no such harm.
     """
-    vocabulary = graphs.vocabulary(np.ones(len(graphs), dtype=bool))
-    operation, trace = graphs.codes(vocabulary)[graphs.node], graphs.trace[graphs.node]
-    standard = (graphs.log_time - vocabulary.centre[operation]) / vocabulary.spread[operation]
-    call = combine(operation, trace)  # traces are numbered in time order
-    block = combine(operation, call // BURST_SPANS)
+    vocabulary = graphs.vocabulary()
+    timing, trace = graphs.codes(vocabulary)[graphs.node] * PARTS + graphs.part, graphs.trace[graphs.node]
+    standard = (graphs.log_time - vocabulary.centre[timing]) / vocabulary.spread[timing]
+    call = combine(timing, trace)  # traces are numbered in time order
+    block = combine(timing, call // BURST_SPANS)
     [median] = quantiles(block, standard, block.max() + 1, 0.4)
     near = np.convolve(median > BURST_SPREADS, np.ones(3))[1:-1] > 0  # a spell starts and ends inside a block
-    slow = near[block] & (standard > BURST_SPREADS)
-    return np.bincount(trace[slow], minlength=len(graphs)) > 0
+    slow: Mask = near[block] & (standard > BURST_SPREADS)
+    return slow & (len(np.unique(trace[slow])) <= MAX_BURSTS * len(graphs))
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Training:
 
         def time_loss(traces: Ints, noise: Tensor) -> Tensor:
             nodes, latencies = batches.nodes(traces), batches.latencies(traces)
-            return -network.time_terms(nodes, latencies, z[traces], noise).log_weight(nodes, latencies).mean(0)
+            elbo = network.time_terms(nodes, latencies, z[traces], noise).log_weight(nodes, latencies).mean(0)
+            return -elbo - network.time.log_prior() / len(self.train)
 
         # Each shape stands once, weighted by the root of its count, so that rare requests are learned too.
         traces = np.concatenate([self.train, self.held_out])

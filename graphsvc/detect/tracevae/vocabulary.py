@@ -15,12 +15,15 @@ ENTRY = 0  # the node above a trace's roots, so that a root or an orphan is a ca
 UNKNOWN = 1
 RESERVED = 2
 
+LEAD, TAIL = 0, 1  # a span's self time until its last call ends, and after that
+PARTS = 2
+
 
 @dataclass(frozen=True)
 class Vocabulary:
     operations: list[Operation]  # their codes start at RESERVED
     calls: Ints  # caller * len(self) + callee, ascending
-    centre: Floats  # per code, of the log self time
+    centre: Floats  # per timing (code * PARTS + part), of the log time; zero for a timing that training never saw
     spread: Floats
     reach: Floats  # per code, the log of twice the 99th percentile of the whole duration
 
