@@ -11,9 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import average_precision_score
 
 from benchmarks.metrics.data import SERVER_SETS, Entity, entities
-from benchmarks.metrics.measures import Array, auc_pr, best_f1, hit_rate, point_adjusted, segments
+from benchmarks.metrics.measures import Array, hit_rate, point_adjusted, segments
+from benchmarks.support.f1 import best_f1
 from benchmarks.support.peers import Peer
 from benchmarks.support.table import note, print_table
 from graphsvc import MetricDetector
@@ -51,7 +53,9 @@ def run(row: str, dataset: list[Entity]) -> list[Run]:
 
 def accuracy(runs: dict[str, list[Run]]) -> list[float]:
     areas = {
-        name: np.mean([auc_pr(run.entity.labels, run.scores) for run in runs[name] if run.entity.labels.any()])
+        name: np.mean(
+            [average_precision_score(run.entity.labels, run.scores) for run in runs[name] if run.entity.labels.any()]
+        )
         for name in SETS
     }
     smd = [(run.entity.labels, run.scores) for run in runs["smd"]]
@@ -59,8 +63,8 @@ def accuracy(runs: dict[str, list[Run]]) -> list[float]:
         *(areas[name] for name in SERVER_SETS),
         np.mean([areas[name] for name in SERVER_SETS]),
         areas["skab"],
-        np.mean([best_f1(labels, scores) for labels, scores in smd]),
-        np.mean([best_f1(labels, point_adjusted(labels, scores)) for labels, scores in smd]),
+        np.mean([best_f1(scores, labels) for labels, scores in smd]),
+        np.mean([best_f1(point_adjusted(labels, scores), labels) for labels, scores in smd]),
         sum(run.seconds for name in SETS for run in runs[name]),
     ]
     return [float(figure) for figure in figures]

@@ -5,7 +5,8 @@ import sys
 import numpy as np
 
 from benchmarks.metrics.data import entities
-from benchmarks.metrics.measures import best_f1, f1, point_adjusted
+from benchmarks.metrics.measures import f1, point_adjusted
+from benchmarks.support.f1 import best_f1
 from benchmarks.support.table import print_table
 from benchmarks.support.timing import measure
 from graphsvc import MetricDetector
@@ -21,7 +22,7 @@ def accuracy(dataset: str, method: str) -> list[object]:
         scores, labels = detector.score(entity.test, entity.name).to_numpy(), entity.labels
         adjusted = point_adjusted(labels, scores)
         at_pot = f1(labels, adjusted > detector.threshold_of(entity.name))
-        figures.append([best_f1(labels, scores), best_f1(labels, adjusted), at_pot])
+        figures.append([best_f1(scores, labels), best_f1(adjusted, labels), at_pot])
     return [dataset, method, *np.mean(figures, axis=0).tolist()]
 
 

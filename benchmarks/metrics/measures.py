@@ -15,17 +15,6 @@ def segments(flags: Array) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def auc_pr(labels: Array, scores: Array) -> float:
-    """Average precision."""
-    precision, recall = _curve(labels, scores)
-    return float(np.sum(precision * np.diff(recall, prepend=0)))
-
-
-def best_f1(labels: Array, scores: Array) -> float:
-    precision, recall = _curve(labels, scores)
-    return float(np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12)))
-
-
 def f1(labels: Array, flags: Array) -> float:
     return float(2 * np.sum(labels & flags) / max(labels.sum() + flags.sum(), 1))
 
@@ -42,11 +31,3 @@ def hit_rate(blame: Array, metrics: Collection[int], percent: int = 150) -> floa
     """The share of an event's G labelled metrics among the `percent`% of G that have the most blame."""
     top = np.argsort(-blame, kind="stable")[: len(metrics) * percent // 100]
     return len(set(top.tolist()) & set(metrics)) / len(metrics)
-
-
-def _curve(labels: Array, scores: Array) -> tuple[Array, Array]:
-    """Precision and recall at each distinct score, from the highest down."""
-    order = np.argsort(-scores, kind="stable")
-    last = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
-    hits = np.cumsum(labels[order])[last]
-    return hits / (last + 1), hits / max(labels.sum(), 1)

@@ -5,7 +5,8 @@ import sys
 import numpy as np
 
 from benchmarks.metrics.data import Entity, entities
-from benchmarks.metrics.measures import best_f1, f1, hit_rate, point_adjusted
+from benchmarks.metrics.measures import f1, hit_rate, point_adjusted
+from benchmarks.support.f1 import best_f1
 from benchmarks.support.table import print_table
 from graphsvc import MetricDetector
 
@@ -17,7 +18,7 @@ def measures(entity: Entity) -> list[float]:
     adjusted = point_adjusted(labels, scores)
     hits = [hit_rate(detector.blame(terms[event.start : event.end]), event.metrics) for event in entity.events]
     at_pot = f1(labels, adjusted > detector.threshold)
-    return [best_f1(labels, adjusted), at_pot, best_f1(labels, scores), float(np.mean(hits)) if hits else np.nan]
+    return [best_f1(adjusted, labels), at_pot, best_f1(scores, labels), float(np.mean(hits)) if hits else np.nan]
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from graphsvc.detect.charges import Charges, Step
-from graphsvc.model.forest import Floats, Ints, SpanForest, combine, first_rows
+from graphsvc.detect.quantiles import quantiles
+from graphsvc.model.forest import Floats, SpanForest, combine, first_rows
 from graphsvc.model.window import MINUTE
 
 BLOCKS = 9
@@ -138,12 +139,3 @@ def _habitual_ceilings(charges: Charges, calm: Floats) -> Floats:
         if 1 + np.count_nonzero(np.diff(minute[own]) > HABIT_GAP) >= HABIT:
             ceilings[code] = np.median(ceiling[own])
     return ceilings
-
-
-def quantiles(group: Ints, values: Floats, *levels: float, upper: bool = False) -> list[Floats]:
-    """Per level, each dense group's quantile: the value just below it or, if `upper`, just above."""
-    order = np.argsort(values)
-    ordered = values[order][np.argsort(group[order] * len(order) + np.arange(len(order)))]
-    count = np.bincount(group)
-    rounded = np.ceil if upper else np.floor
-    return [ordered[np.cumsum(count) - count + rounded(level * (count - 1)).astype(np.int64)] for level in levels]

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
-from graphsvc.detect.baseline import quantiles
 from graphsvc.detect.charges import Charges
 from graphsvc.detect.deviations import JITTER_NS
+from graphsvc.detect.quantiles import quantiles
 from graphsvc.model.forest import NO_PARENT, Floats, Ints, SpanForest, combine, first_rows
 
 DRIFT = 0.05  # of the log time: a step moves this much from day to day

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphsvc.detect.charges import Charges
-from graphsvc.detect.tracevae.vocabulary import ENTRY, LEAD, PARTS, RESERVED, TAIL, Operation, Vocabulary, quantiles
+from graphsvc.detect.quantiles import quantiles
+from graphsvc.detect.tracevae.vocabulary import ENTRY, LEAD, PARTS, RESERVED, TAIL, Operation, Vocabulary
 from graphsvc.model.forest import NO_PARENT, Floats, Ints, Mask, SpanForest, combine, first_rows
 
 Hashes = NDArray[np.uint64]
@@ -96,13 +97,15 @@ class TraceGraphs:
     def vocabulary(self) -> Vocabulary:
         code = np.where(self.name < 0, ENTRY, self.name + RESERVED)
         size, operation = len(self.operations) + RESERVED, code[self.node]
-        low, centre, high = quantiles(operation * PARTS + self.part, self.log_time, size * PARTS, 0.16, 0.5, 0.84)
+        timing = operation * PARTS + self.part
+        low, centre, high = quantiles(timing, self.log_time, 0.16, 0.5, 0.84, upper=True, groups=size * PARTS)
         leads = self.part == LEAD
         durations = np.log(self.charges.forest.duration[self.span[leads]] + CLOCK_NS)
-        [reach] = quantiles(operation[leads], durations, size, 0.99)
+        [reach] = quantiles(operation[leads], durations, 0.99, upper=True, groups=size)
         return Vocabulary(
             operations=self.operations,
             calls=np.unique((code[self.parent] * size + code)[self.name >= 0]),
+            support=np.bincount(code, minlength=size),
             centre=centre,
             spread=np.maximum((high - low) / 2, MIN_SPREAD),
             reach=reach + np.log(2),

@@ -13,12 +13,12 @@ from torch.nn.functional import logsigmoid
 from graphsvc.detect.tracevae.batches import Batches
 from graphsvc.detect.tracevae.layers import sum_by
 from graphsvc.detect.tracevae.network import Network
-from graphsvc.detect.tracevae.vocabulary import LEAD
+from graphsvc.detect.tracevae.vocabulary import LEAD, UNKNOWN
 from graphsvc.model.forest import Floats, Ints, Mask
 
 UNLIKELY = math.log(2)  # nats
 SCALE = 2.0  # of the surprise of an unlikely edge or class
-NOVEL_CALL = 16.0  # nats, for a call that training never saw
+EXCEPTIONS = 0.01  # how often an operation is taken to have done what it was never seen to do
 MAX_SURPRISE = 30.0  # nats, beyond which a term grows by its logarithm
 REACH_WIDTH = 0.2  # on the log scale
 MAX_DISCOUNT = 5.0  # nats
@@ -53,10 +53,16 @@ def structure_scores(network: Network, batches: Batches, traces: Ints) -> tuple[
 
     missing = ~calls.made | ((terms.edge.mean(0) > -UNLIKELY) & (nodes.repeats[calls.node] < terms.likeliest_repeats))
     known = (calls.caller, calls.node, calls.callee, missing, surprise)
+    # The fewer times that training saw a caller, the less it can surprise. A known callee is one of many as well.
+    most = batches.tensor(np.log1p(batches.vocabulary.support / EXCEPTIONS))[nodes.operation]
+    novel_caller = nodes.parent[calls.novel]
+    most[novel_caller[nodes.operation[calls.novel] != UNKNOWN]] += math.log(len(batches.vocabulary))
     always = torch.ones_like(calls.novel, dtype=torch.bool)
-    novel = (nodes.parent[calls.novel], calls.novel, nodes.operation[calls.novel], ~always, NOVEL_CALL * always)
+    novel = (novel_caller, calls.novel, nodes.operation[calls.novel], ~always, most[novel_caller])
     odd = [torch.cat([a[unlikely], b]) for a, b in zip(known, novel, strict=True)]
-    score = _log_odds(network, odd[-1] * (SCALE if network.config.scaling else 1), nodes.graph[odd[0]], nodes.sizes)
+    scaled = torch.minimum(odd[-1] * (SCALE if network.config.scaling else 1), most[odd[0]])
+    judged = torch.bincount(nodes.graph[nodes.operation[nodes.parent] != UNKNOWN])
+    score = _log_odds(network, scaled, nodes.graph[odd[0]], judged)
     caller, node, *rest = (column.cpu().numpy() for column in odd)
     return score, CallTerms(nodes.rows[caller], np.where(node < 0, -1, nodes.rows[node]), *rest)
 

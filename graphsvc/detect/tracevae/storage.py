@@ -12,7 +12,7 @@ from graphsvc.detect.tracevae.vocabulary import Vocabulary
 from graphsvc.detect.weights import WeightsFormat
 
 FORMAT = WeightsFormat("graphsvc.tracevae", 1, "TraceVAE", "run `graphsvc train` to make a new one")
-_COLUMNS = ("calls", "centre", "spread", "reach")
+_COLUMNS = ("calls", "support", "centre", "spread", "reach")
 
 
 def encode(network: Network, vocabulary: Vocabulary, threshold: float) -> bytes:

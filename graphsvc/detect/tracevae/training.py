@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from graphsvc.detect.quantiles import quantiles
 from graphsvc.detect.tracevae.batches import Batches
 from graphsvc.detect.tracevae.graphs import TraceGraphs
 from graphsvc.detect.tracevae.network import Network
-from graphsvc.detect.tracevae.vocabulary import PARTS, quantiles
+from graphsvc.detect.tracevae.vocabulary import PARTS
 from graphsvc.model.forest import Floats, Ints, Mask, combine
 from graphsvc.model.progress import Progress
 
@@ -41,7 +42,7 @@ def in_bursts(graphs: TraceGraphs) -> Mask:
     standard = (graphs.log_time - vocabulary.centre[timing]) / vocabulary.spread[timing]
     call = combine(timing, trace)  # traces are numbered in time order
     block = combine(timing, call // BURST_SPANS)
-    [median] = quantiles(block, standard, block.max() + 1, 0.4)
+    [median] = quantiles(block, standard, 0.4, upper=True)
     near = np.convolve(median > BURST_SPREADS, np.ones(3))[1:-1] > 0  # a spell starts and ends inside a block
     slow: Mask = near[block] & (standard > BURST_SPREADS)
     return slow & (len(np.unique(trace[slow])) <= MAX_BURSTS * len(graphs))

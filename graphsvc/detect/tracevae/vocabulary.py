@@ -23,6 +23,7 @@ PARTS = 2
 class Vocabulary:
     operations: list[Operation]  # their codes start at RESERVED
     calls: Ints  # caller * len(self) + callee, ascending
+    support: Ints  # per code, the nodes that training saw
     centre: Floats  # per timing (code * PARTS + part), of the log time; zero for a timing that training never saw
     spread: Floats
     reach: Floats  # per code, the log of twice the 99th percentile of the whole duration
@@ -48,10 +49,3 @@ def ranges(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     sizes = bounds[chosen + 1] - bounds[chosen]
     owner = np.repeat(np.arange(len(chosen)), sizes)
     return owner, np.arange(len(owner)) + (bounds[chosen] - np.cumsum(sizes) + sizes)[owner]
-
-
-def quantiles(groups: Ints, values: Floats, size: int, *shares: float) -> list[Floats]:
-    """For each share, that quantile of each group's values; zero for an empty group."""
-    ordered, counts = np.append(values[np.lexsort((values, groups))], 0.0), np.bincount(groups, minlength=size)
-    starts = np.cumsum(counts) - counts
-    return [ordered[np.where(counts > 0, starts + (share * counts).astype(np.int64), -1)] for share in shares]
