@@ -90,8 +90,8 @@ class TraceGraphs:
 
     def without(self, stretches: Mask) -> TraceGraphs:
         """The same graphs, with the marked stretches' times unknown."""
-        span, node, part, log_time = (column[~stretches] for column in (self.span, self.node, self.part, self.log_time))
-        bounds = np.searchsorted(node, self.node_bounds)
+        span, node, part = (column[~stretches] for column in (self.span, self.node, self.part))
+        bounds, log_time = np.searchsorted(node, self.node_bounds), self.log_time[~stretches]
         return replace(self, stretch_bounds=bounds, span=span, node=node, part=part, log_time=log_time)
 
     def vocabulary(self) -> Vocabulary:
