@@ -28,7 +28,7 @@ from benchmarks.support.table import note, print_table
 from graphsvc.neo4j_server import LocalNeo4j
 from graphsvc.readers import otlp_protobuf
 from graphsvc.store.neo4j.statements import writes
-from tests.live.intake_support import PROTOBUF, Service, otlp_request, wait_for
+from tests.live.intake_support import PROTOBUF, TOKEN, Service, otlp_request, wait_for
 from tests.span_samples import shop_spans
 
 SPANS_PER_REQUEST = 520  # forty traces; the SDKs send up to 512 spans at a time
@@ -41,6 +41,8 @@ ATTRIBUTES = {
     "server.address": "shop.example.org",
     "user_agent.original": "python-requests/2.32",
 }
+_COUNT = "MATCH (s:Span) RETURN count(*)"
+_READER = {"authorization": f"Bearer {TOKEN}"}
 
 
 @cache
@@ -115,7 +117,9 @@ def _cpu(*processes: psutil.Process | None) -> float:
     return sum(sum(process.cpu_times()[:4]) for process in processes if process)
 
 
-def _timed(service: Service, bodies: list[bytes], server: psutil.Process | None = None) -> tuple[float, float]:
+def _timed(
+    service: Service, bodies: list[bytes], server: psutil.Process | None = None, *, stores: bool = True
+) -> tuple[float, float]:
     """Spans a second until queryable: by the clock, and by the CPU time of the service and the database."""
     process = service.worker
     for part in (bodies[:WARM_UP], bodies[WARM_UP:]):
@@ -123,6 +127,8 @@ def _timed(service: Service, bodies: list[bytes], server: psutil.Process | None 
         with ThreadPoolExecutor(SENDERS) as pool:
             list(pool.map(lambda body: deliver(service, body, Counter()), part))
         drained(service.log.parent)
+        if stores:
+            service.http.post("/cypher", json={"query": _COUNT}, headers=_READER).raise_for_status()
     spans = len(part) * SPANS_PER_REQUEST
     return spans / (time.monotonic() - start), spans / (_cpu(process, server) - cpu)
 
@@ -132,7 +138,7 @@ def rate(engine: str, spans: int) -> None:
     with scratch_folder() as folder:
         if engine == "embedded":
             with Service("", folder, command=("benchmarks.intake", "decoder")) as decoder:
-                name, peer = "Only decoding", _timed(decoder, bodies)
+                name, peer = "Only decoding", _timed(decoder, bodies, stores=False)
             with Service(folder / "store", folder) as service:
                 ours = _timed(service, bodies)
             check(folder / "store", len(bodies))

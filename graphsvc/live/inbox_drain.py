@@ -2,12 +2,12 @@
 
 import logging
 import threading
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from graphsvc.ingest import loader
@@ -15,15 +15,18 @@ from graphsvc.ingest.own import split
 from graphsvc.ingest.planning import Sourced
 from graphsvc.live import inbox_entry
 from graphsvc.live.inbox import Inbox
+from graphsvc.live.inbox_suspects import Suspects
 from graphsvc.model.errors import InputError, StoreError
 from graphsvc.model.prov import ProvBatch
+from graphsvc.model.spans import SpanBatch
 from graphsvc.store import Store
+from graphsvc.store.schema import STORE
 
-ROUND_ENTRIES = 4096
 ROUND_BYTES = 64 << 20  # of tables in memory; the write takes several times this
-GAP_SECONDS = 0.15  # between writes; a process that waits for the store's lock tries every 0.05 s
+GAP_SECONDS = 0.15  # between writes, so that small requests gather
+BACKLOG_BYTES = 1 << 20  # with this much waiting, there is no gap
 POLL_SECONDS = 1  # for the entries of another process that has died
-MAX_PAUSE_SECONDS, MAX_POSTPONED_SECONDS = 5, 300
+MAX_PAUSE_SECONDS = 5
 STOP_SECONDS = 20
 _STATEMENT_BYTES = 500
 
@@ -37,8 +40,6 @@ class Drain(threading.Thread):
         self.arrived = threading.Event()
         self._inbox, self._store = inbox, store
         self._stopping = threading.Event()
-        self._most_entries = ROUND_ENTRIES
-        self._postponed: dict[Path, tuple[float, float]] = {}  # the last delay, and when it ends
 
     def stop(self) -> None:
         """Write one more round. What is left stays in the inbox for the next start."""
@@ -56,6 +57,8 @@ class Drain(threading.Thread):
                     self.arrived.wait(0 if is_last else POLL_SECONDS)
                     continue
                 pause, last_problem = GAP_SECONDS, ""
+                if self._inbox.size() >= BACKLOG_BYTES:
+                    continue
             except Exception as error:
                 self.counts["failed_writes"] += 1
                 if (problem := f"{error}") != last_problem:
@@ -68,20 +71,14 @@ class Drain(threading.Thread):
         """Whether there was something to write. Of the processes that share an inbox, one drains it at a time."""
         if self._inbox.entries():
             with suppress(Timeout), FileLock(self._inbox.folder / "lock", timeout=0, mode=0o600):
-                if entries := self._due():
-                    self._write(entries)
+                suspects = Suspects(self._inbox.folder)
+                if entries := suspects.due(self._inbox.entries()):
+                    self._write(entries, suspects)
                     return True
         self._inbox.sweep()
         return False
 
-    def _due(self) -> list[Path]:
-        """An entry that has failed by itself is tried alone, and ever more rarely, so it holds up no others."""
-        entries = self._inbox.entries()
-        self._postponed = {entry: self._postponed[entry] for entry in entries if entry in self._postponed}
-        again = [entry for entry, (_, until) in self._postponed.items() if until <= time.monotonic()]
-        return again[:1] or [entry for entry in entries if entry not in self._postponed][: self._most_entries]
-
-    def _write(self, entries: list[Path]) -> None:
+    def _write(self, entries: list[Path], suspects: Suspects) -> None:
         taken: list[Path] = []
         batches: list[Sourced[Any]] = []
         size = 0
@@ -94,14 +91,18 @@ class Drain(threading.Thread):
                 if size >= ROUND_BYTES:
                     break
             with self._store.session():
-                loader.write(self._store, batches)
+                self._store.nodes(STORE)  # a rebuild of the graph happens here, where a kill blames no entry
+                suspects.writing(taken)
+                loader.write(self._store, _joined(batches))
         except Exception:
+            suspects.writing([])
             self._store.revision()  # where this fails too, the entries are not to blame
-            self._narrow(taken)
+            suspects.writing(taken)
+            suspects.failed()
             raise
+        suspects.succeeded()
         self._inbox.remove(taken)
         self.counts["writes"] += 1
-        self._most_entries = min(2 * self._most_entries, ROUND_ENTRIES)
 
     def _read(self, entry: Path) -> list[Sourced[Any]]:
         try:
@@ -111,13 +112,15 @@ class Drain(threading.Thread):
             self.counts["damaged_entries"] += 1
             return []
 
-    def _narrow(self, failed: list[Path]) -> None:
-        """Find the entry at fault by halves. It is never dropped, since a full disk fails in the same way."""
-        self._most_entries = len(failed) // 2 or ROUND_ENTRIES
-        if len(failed) == 1:
-            delay = min(2 * self._postponed.get(failed[0], (MAX_PAUSE_SECONDS, 0))[0], MAX_POSTPONED_SECONDS)
-            self._postponed[failed[0]] = (delay, time.monotonic() + delay)
-            log.warning("%s can't be stored; the next try is in %d s", failed[0], delay)
+
+def _joined(batches: list[Sourced[Any]]) -> list[Sourced[Any]]:
+    """Each source's spans as one batch, since every batch has a cost of its own."""
+    spans: defaultdict[str, list[pa.Table]] = defaultdict(list)
+    for source, batch in batches:
+        if isinstance(batch, SpanBatch):
+            spans[source].append(batch.table)
+    joined = [(source, SpanBatch(pa.concat_tables(tables).combine_chunks())) for source, tables in spans.items()]
+    return joined + [(source, batch) for source, batch in batches if not isinstance(batch, SpanBatch)]
 
 
 def _memory(batch: inbox_entry.Batch) -> int:

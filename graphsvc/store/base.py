@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +75,10 @@ class Store(Reader):
     @abstractmethod
     def session(self) -> AbstractContextManager[object]:
         """Keep the store ready between the calls made inside. It can be nested."""
+
+    def lingering(self) -> AbstractContextManager[object]:
+        """For a service: stay ready for a while after each write, unless another process needs the store."""
+        return nullcontext()
 
     @abstractmethod
     def write(self, plan: Callable[[Reader], Change]) -> Change:

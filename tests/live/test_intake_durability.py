@@ -2,7 +2,10 @@
 
 import resource
 import stat
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import grpc
 import pytest
@@ -82,6 +85,41 @@ def test_bad_entries_block_no_others_and_are_kept(embedded, monkeypatch):
         wait_for(lambda: entries(embedded) == [newer, unstorable])
     assert traces_in(embedded) == 2
     assert damaged.with_suffix(".damaged").exists()
+
+
+CRASHING_DRAIN = """
+import os, sys, time, graphsvc
+from graphsvc.ingest import loader
+from graphsvc.live.intake import Intake
+
+def write(store, batches, real=loader.write):
+    return os._exit(9) if any(source == "fatal" for source, _ in batches) else real(store, batches)
+
+loader.write = write
+with graphsvc.open(sys.argv[1]) as graph, Intake(graph.store, 1 << 30) as intake:
+    while intake.stats()["queue_entries"] > 1:
+        time.sleep(0.01)
+"""
+
+
+def test_an_entry_that_crashes_the_process_is_put_off(embedded):
+    intake = Intake(embedded.store, ROOM)
+    for seed, source in enumerate(["fatal", "otlp"]):
+        send(intake, seed, source)
+    fatal, _ = entries(embedded)
+    command = [sys.executable, "-c", CRASHING_DRAIN, embedded.store.location]
+    assert [subprocess.run(command, check=False).returncode for _ in range(3)] == [9, 9, 0]
+    assert (entries(embedded), traces_in(embedded)) == ([fatal], 1)
+
+
+def test_the_service_keeps_the_engine_open_but_gives_way(embedded):
+    with Intake(embedded.store, ROOM) as intake, graphsvc.open(embedded.store.location) as other:
+        send(intake, 0)
+        wait_for(lambda: not entries(embedded))
+        stamp = Path(embedded.store.location, "engine", "stamp.json")
+        assert not stamp.exists()
+        assert traces_in(other) == 1
+        assert stamp.exists()
 
 
 def test_a_nearly_full_disk_is_left_to_the_store(embedded, monkeypatch):

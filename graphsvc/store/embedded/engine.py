@@ -19,6 +19,9 @@ MEMORY_SHARE = 0.25  # the engine's default is most of the machine
 MAX_FILE_BYTES = 1 << 40  # it reserves this much address space
 MAX_HOPS = 1_000_000  # by default a path silently ends at 30
 ARROW_CHUNK_ROWS = 1 << 17
+# A checkpoint packs each table's last 131,072 rows again, so one after every COPY would cost more than the COPY.
+CHECKPOINT_ROWS = 1_500_000  # it bounds the memory that unpacked rows take
+STEP_ROWS = 2048  # the least that a step counts for
 
 _TYPES = {
     TEXT: "STRING",
@@ -57,14 +60,22 @@ class Engine:
     def __init__(self, file: Path) -> None:
         is_new = not file.exists()
         memory = int(psutil.virtual_memory().total * MEMORY_SHARE)
-        self._database = ladybug.Database(file, buffer_pool_size=memory, max_db_size=MAX_FILE_BYTES)
+        self._database = ladybug.Database(
+            file, buffer_pool_size=memory, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False
+        )
+        self._unsaved_rows = 0
         if is_new:
             with self.connection() as connection:
                 for statement in ("BEGIN TRANSACTION", *ddl(), "COMMIT"):
                     run(connection, statement).close()
 
     def close(self) -> None:
-        self._database.close()
+        """Closing would checkpoint by itself, but wouldn't tell of a failure."""
+        try:
+            if self._unsaved_rows:
+                self._checkpoint()
+        finally:
+            self._database.close()
 
     @contextmanager
     def connection(self) -> Iterator[ladybug.Connection]:
@@ -85,9 +96,17 @@ class Engine:
             elif step.action == Action.LINK:
                 rows = conform(rows, EDGE_TYPES[step.name].schema)
             statement = _statement(step, rows.column_names)
+            self._unsaved_rows += max(len(rows), STEP_ROWS)
             with self.connection() as connection, run(connection, statement, {"rows": _scannable(rows)}) as result:
                 if statement.startswith("COPY") and f"'{len(rows)} tuples" not in (report := str(result.get_all())):
                     raise RuntimeError(f"the engine was given {len(rows)} rows of {step.name}, but reports {report}")
+        if self._unsaved_rows >= CHECKPOINT_ROWS:
+            self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        with self.connection() as connection:
+            run(connection, "CHECKPOINT").close()
+        self._unsaved_rows = 0
 
 
 def run(connection: ladybug.Connection, query: str, parameters: dict[str, Any] | None = None) -> ladybug.QueryResult:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,7 @@ _ANALYST = "graphsvc.store.embedded.analyst:run_query"
 _UNFINISHED = "unfinished-copy"
 # A thread lets the others finish when another process waits, but not for ever: one of them may be waiting for it.
 GIVE_WAY_SECONDS = 10
+LINGER_SECONDS, LINGER_POLL_SECONDS = 10, 0.05
 
 
 class EmbeddedStore(Store):
@@ -39,7 +41,8 @@ class EmbeddedStore(Store):
         self.location = str(self.folder)
         self._mutex = threading.Condition(threading.RLock())
         self._sessions: Counter[int] = Counter()  # by thread
-        self._held = ExitStack()
+        self._held: ExitStack | None = None
+        self._linger_seconds, self._written_at = 0, float("-inf")
         self._worker = Worker()
 
     @contextmanager
@@ -48,8 +51,8 @@ class EmbeddedStore(Store):
         with self._mutex, self._explaining():
             if not self._sessions & own:
                 self._mutex.wait_for(lambda: not (self._sessions and lock.is_wanted(self.folder)), GIVE_WAY_SECONDS)
-            if not self._sessions:
-                self._acquire()
+            self._release_if_due()
+            self._held = self._held or self._acquire()
             self._sessions += own
         try:
             yield
@@ -58,7 +61,24 @@ class EmbeddedStore(Store):
                 self._sessions -= own
                 if not self._sessions:
                     self._mutex.notify_all()
-                    self._held.close()
+                    self._release_if_due()
+
+    @contextmanager
+    def lingering(self) -> Iterator[None]:
+        def watch() -> None:
+            while self._linger_seconds:
+                time.sleep(LINGER_POLL_SECONDS)
+                with self._mutex:
+                    self._release_if_due()
+
+        self._linger_seconds = LINGER_SECONDS
+        threading.Thread(target=watch, name="graphsvc-linger", daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._mutex:
+                self._linger_seconds = 0
+                self._release_if_due()
 
     def read(self, query: str, schema: pa.Schema, **parameters: Any) -> pa.Table:
         with self._turn():
@@ -72,6 +92,7 @@ class EmbeddedStore(Store):
         with self._turn():
             if change := plan(self):
                 self._commit(change)
+                self._written_at = time.monotonic()
                 with suppress(OSError):  # the change is safe, and a later write compacts
                     self._journal.compact()
             return change
@@ -139,7 +160,15 @@ class EmbeddedStore(Store):
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise StoreError(f"can't use the store in {self.folder}: {reason}") from error
 
-    def _acquire(self) -> None:
+    def _release_if_due(self) -> None:
+        if self._held and not self._sessions:
+            with suppress(OSError):
+                if time.monotonic() < self._written_at + self._linger_seconds and not lock.is_wanted(self.folder):
+                    return
+            held, self._held = self._held, None
+            held.close()
+
+    def _acquire(self) -> ExitStack:
         with ExitStack() as stack:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             stack.enter_context(lock.hold(self.folder))
@@ -149,7 +178,7 @@ class EmbeddedStore(Store):
             self._journal = Journal(self.folder / "journal")
             self._index = Index(self.folder / "engine", self._journal)
             stack.callback(self._index.close)
-            self._held = stack.pop_all()
+            return stack.pop_all()
 
     def _identify(self) -> str:
         file = self.folder / "store.json"
