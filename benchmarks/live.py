@@ -1,18 +1,15 @@
 """From a live fault's start to its announced incident: the demo shop exports to a real `graphsvc serve`."""
 
 import argparse
-import json
 import os
 import random
 import re
 import secrets
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import requests
@@ -21,29 +18,10 @@ from benchmarks.support.stores import scratch_folder
 from benchmarks.support.table import note, print_table
 from graphsvc import demo
 from graphsvc.demo.faults import KINDS, random_faults
-from graphsvc.model.window import SECOND
+from graphsvc.model.window import SECOND, to_ns
+from tests.live.resilience_support import receiving
 
 POLL_SECONDS = 0.5
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        incident = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["incident"]
-        self.server.announced.append((time.time_ns(), incident))
-        self.send_response(204)
-        self.end_headers()
-
-    def log_message(self, *arguments: object) -> None:
-        pass
-
-
-@contextmanager
-def receiving() -> Iterator[ThreadingHTTPServer]:
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.announced = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @contextmanager
@@ -72,7 +50,7 @@ def measure(kind: str, seed: int, healthy: float, faulty: float, visits: float) 
     with (
         scratch_folder() as folder,
         receiving() as receiver,
-        serving(folder, token, f"http://127.0.0.1:{receiver.server_port}") as address,
+        serving(folder, token, receiver.url) as address,
     ):
         run = demo.run_shop(
             folder / "shop",
@@ -87,8 +65,12 @@ def measure(kind: str, seed: int, healthy: float, faulty: float, visits: float) 
     delays = [((at - began) / SECOND, incident) for at, incident in receiver.announced]
     for delay, incident in delays:
         note(f"{delay:+.1f} s: {incident['summary']}")
-    right = [delay for delay, incident in delays if delay > 0 and incident["causes"][0]["name"] in guilty]
-    return [kind, ", ".join(sorted(guilty)), right[0] if right else "missed", len(delays) - bool(right)]
+    right = [
+        (delay, (to_ns(incident["end"]) - began) / SECOND)
+        for delay, incident in delays
+        if delay > 0 and incident["causes"][0]["name"] in guilty
+    ]
+    return [kind, ", ".join(sorted(guilty)), *(right[0] if right else ("missed", None)), len(delays) - bool(right)]
 
 
 def main() -> None:
@@ -104,7 +86,7 @@ def main() -> None:
         for kind in options.kinds
         for seed in range(options.seeds)
     ]
-    header = ["Fault", "Service", "Seconds to the right announcement", "Other announcements"]
+    header = ["Fault", "Service", "Seconds to the right announcement", "Of which evidence", "Other announcements"]
     print_table("From a live fault to its incident, untrained", header, rows)
 
 

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from graphsvc.api.state import state_folder
 from graphsvc.live.watcher import MOST_ALERTS, Watcher
 from graphsvc.live.webhook import Webhook
 from graphsvc.model.window import to_ns
@@ -19,9 +20,14 @@ RETRY_SECONDS = 30
 
 @asynccontextmanager
 async def _watching(app: FastAPI) -> AsyncIterator[None]:
-    settings = app.state.settings
-    webhook = Webhook(settings.webhook_url.get_secret_value()) if settings.webhook_url else None
-    app.state.watcher = watcher = Watcher(app.state.graph, settings.watch_seconds, webhook)
+    graph, settings = app.state.graph, app.state.settings
+    outbox = state_folder(graph.store, "outbox")
+    webhook = Webhook(settings.webhook_url.get_secret_value(), outbox) if settings.webhook_url else None
+
+    def lag_seconds() -> float:
+        return float(app.state.intake.stats()["lag_seconds"])
+
+    app.state.watcher = watcher = Watcher(graph, settings.watch_seconds, webhook, lag_seconds=lag_seconds)
     watcher.start(only_alerts=not settings.watch)
     try:
         yield

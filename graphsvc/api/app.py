@@ -25,9 +25,11 @@ from graphsvc.api.errors import ERROR_RESPONSES, add_error_handlers
 from graphsvc.api.guard import Guard
 from graphsvc.api.lanes import Lanes
 from graphsvc.api.settings import Settings
+from graphsvc.api.state import state_folder
 from graphsvc.api.tokens import send_tokens, service_token
 from graphsvc.graph import Graph
 from graphsvc.live.jobs import Jobs
+from graphsvc.store.worker import Worker
 
 _SENDING = (intake, alerts)
 _READING = (rca, incidents, traces, lineage, export, localize, cypher, sparql, jobs, health, metrics, openapi, web)
@@ -40,7 +42,8 @@ def build(graph: Graph, settings: Settings, location: str) -> FastAPI:
     app.state.settings = settings
     app.state.limits = settings.limits
     app.state.send_tokens = send_tokens(settings)
-    app.state.jobs = Jobs(location)
+    app.state.jobs = Jobs(location, state_folder(graph.store, "jobs"))
+    app.state.table_worker = Worker()
     app.state.store_probe = health.StoreProbe(graph.store)
     app.state.metrics = metrics.Metrics(app.state)
     # A request meets these in the opposite order.

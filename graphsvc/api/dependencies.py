@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Self
 
 from fastapi import Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from graphsvc.graph import Graph
@@ -15,6 +16,10 @@ async def _graph(request: Request) -> Graph:
 
 
 ServedGraph = Annotated[Graph, Depends(_graph)]
+
+
+async def raw_body(request: Request) -> bytes:
+    return await request.body()
 
 
 def json_response(document: object) -> Response:
@@ -36,8 +41,12 @@ class JsonBody(BaseModel):
     @classmethod
     async def read(cls, request: Request) -> Self:
         """Read JSON whatever the Content-Type, which `curl -d` gets wrong. No body means no fields."""
+        return await run_in_threadpool(cls.parse, await request.body())
+
+    @classmethod
+    def parse(cls, body: bytes) -> Self:
         try:
-            return cls.model_validate_json(await request.body() or b"{}")
+            return cls.model_validate_json(body or b"{}")
         except ValidationError as error:
             problem = error.errors()[0]
             place = problem["loc"][0] if problem["loc"] else "the body"

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 
 from graphsvc.api.dependencies import JsonBody
-from graphsvc.live.jobs import BusyError, Job, Jobs
+from graphsvc.live.jobs import JOBS_KEPT, BusyError, Job, Jobs
 from graphsvc.model.window import Window
 
 
@@ -47,9 +47,9 @@ def train(training: Annotated[Training, Depends(Training.read)], request: Reques
 
 
 @router.get("/jobs/{id}")
-async def job(id: str, request: Request) -> Job:
+def job(id: str, request: Request) -> Job:
     """A job's progress, and at its end the models or the error."""
     jobs: Jobs = request.app.state.jobs
     if found := jobs.get(id):
         return found
-    raise HTTPException(404, f"there is no job {id!r}; a restart forgets jobs")
+    raise HTTPException(404, f"there is no job {id!r} among the last {JOBS_KEPT} that were started on this machine")

@@ -1,12 +1,18 @@
+"""The slices of a KPI that explain its change."""
+
 import io
 import json
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 import graphsvc
-from graphsvc.api.dependencies import JsonBody, json_response
+from graphsvc.api.dependencies import JsonBody, raw_body
 from graphsvc.model.slices import Localization
+from graphsvc.report.documents import to_json
+
+# A parser holds the GIL from first byte to last, so on any thread of the server's a larger body would stall intake.
+IN_PROCESS_BYTES = 1 << 20
 
 router = APIRouter()
 
@@ -25,11 +31,26 @@ class Kpi(JsonBody):
 
 
 @router.post("/localize", response_model=Localization, openapi_extra=Kpi.documented())
-def localize(kpi: Annotated[Kpi, Depends(Kpi.read)]) -> Response:
+def localize(body: Annotated[bytes, Depends(raw_body)], request: Request) -> Response:
     """Find the slices of a KPI that explain its change."""
+    state = request.app.state
+    if len(body) <= IN_PROCESS_BYTES:
+        status, document = answer(body)
+    else:
+        status, document = state.table_worker.call(f"{__name__}:answer", body, limits=state.limits)
+    return Response(document, status, media_type="application/json")
+
+
+def answer(body: bytes) -> tuple[int, str]:
+    """The status and the JSON, which can both cross from a worker's process."""
+    try:
+        kpi = Kpi.parse(body)
+    except HTTPException as refusal:
+        return refusal.status_code, to_json({"error": refusal.detail})
     if (kpi.rows is None) == (kpi.csv is None):
-        raise HTTPException(422, "the body: give the table as either rows or csv")
+        return 422, to_json({"error": "the body: give the table as either rows or csv"})
     # Always a stream, since text would be taken for a path on the server.
     table = io.BytesIO((json.dumps(kpi.rows) if kpi.csv is None else kpi.csv).encode())
-    found = graphsvc.localize(table, **kpi.model_dump(exclude={"rows", "csv"}, exclude_none=True))
-    return json_response(found.to_dict())
+    options = kpi.model_dump(exclude={"rows", "csv"}, exclude_none=True)
+    del kpi  # its rows take several times the memory of their text
+    return 200, to_json(graphsvc.localize(table, **options).to_dict())

@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     max_queue_bytes: int = Field(default=1024 * MIB, gt=0)
     requests_per_second: float = Field(default=200, gt=0, allow_inf_nan=False)
     watch: bool = False
-    watch_seconds: float = Field(default=5, gt=0, allow_inf_nan=False)
+    watch_seconds: float = Field(default=1, gt=0, allow_inf_nan=False)
     webhook_url: SecretStr | None = None
     query_seconds: float = Field(default=Limits.seconds, gt=0, le=MAX_SECONDS)
     query_rows: int = Field(default=Limits.rows, gt=0)

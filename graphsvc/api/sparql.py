@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 import pyoxigraph as ox
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from graphsvc.api.dependencies import ServedGraph
+from graphsvc.api.dependencies import ServedGraph, raw_body
 from graphsvc.export import sparql as engine
 from graphsvc.export.sparql_worker import READ_ONLY
 from graphsvc.report.documents import write_csv
@@ -34,12 +34,12 @@ RDF_TYPES = {
 }
 
 
-async def _fields(request: Request) -> dict[str, list[str]]:
+def _fields(request: Request, content: Annotated[bytes, Depends(raw_body)]) -> dict[str, list[str]]:
     content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     try:
         fields = parse_qs(request.url.query, errors="strict")
         if request.method == "POST":
-            body = (await request.body()).decode()
+            body = content.decode()
             if content_type == "application/x-www-form-urlencoded":
                 sent = parse_qs(body, errors="strict")
             elif content_type in ("application/sparql-query", "application/sparql-update"):

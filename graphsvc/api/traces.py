@@ -12,6 +12,7 @@ from graphsvc.api.paging import AskedPage, Page
 from graphsvc.model import attributes
 from graphsvc.model.window import Window
 from graphsvc.readers.ids import TRACE_DIGITS, canonical_id
+from graphsvc.store.library import internal
 from graphsvc.store.schema import SPAN, TRACE
 
 router = APIRouter()
@@ -57,12 +58,8 @@ class WholeTrace(BaseModel):
 def traces(page: AskedPage, graph: ServedGraph) -> Response:
     """The traces that start in a window, latest first."""
     window, schema = Window.between(page.start, page.end), TRACE.columns(*Trace.model_fields)
-    query = (
-        f"MATCH (t:Trace) WHERE t.start_ns >= {window.start_ns:d} AND t.start_ns < {window.end_ns:d} "
-        f"RETURN {', '.join(f't.{name} AS {name}' for name in schema.names)} "
-        f"ORDER BY start_ns DESC, trace_id SKIP {page.offset:d} LIMIT {page.limit + 1:d}"
-    )
-    found = graph.store.read(query, schema).to_pylist()
+    query = f"{internal('latest_traces')} SKIP {page.offset:d} LIMIT {page.limit + 1:d}"
+    found = graph.store.read(query, schema, start=window.start_ns, end=window.end_ns).to_pylist()
     return json_response({"traces": found[: page.limit], "next_offset": page.next_offset(len(found))})
 
 

@@ -5,30 +5,44 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 
 from graphsvc.analysis.findings import Finding
 from graphsvc.graph import Graph
-from graphsvc.live.watcher_incidents import follow
+from graphsvc.live.watcher_incidents import follow, stored_among
 from graphsvc.live.watcher_search import RECENT_NS, Search
-from graphsvc.live.webhook import Webhook
+from graphsvc.live.webhook import Announcement, Webhook
 from graphsvc.model.errors import GraphsvcError, StoreError
 from graphsvc.model.window import MINUTE, SECOND, Window
 
 SETTLE_NS = 5 * SECOND  # exporters send in batches, and half a trace looks like a request that was cut short
 BEFORE_ALERT_NS, AFTER_ALERT_NS = 5 * MINUTE, 10 * MINUTE  # an alert fires only once its condition has lasted
+MOST_LAG_SECONDS = 60  # that a search waits for: one request that can't be stored must not hide every fault
 MOST_ALERTS = 1000  # that wait
+LONG_REST_SECONDS = 5
 STOP_SECONDS = 30
 
 log = logging.getLogger("graphsvc")
 
 
+def rest_after(round_seconds: float) -> float:
+    """Others get the store two thirds of the time, and at least half where that would leave faults unseen for long."""
+    return max(round_seconds, min(2 * round_seconds, LONG_REST_SECONDS))
+
+
 class Watcher:
     def __init__(
-        self, graph: Graph, seconds: float, webhook: Webhook | None = None, clock: Callable[[], int] = time.time_ns
+        self,
+        graph: Graph,
+        seconds: float,
+        webhook: Webhook | None = None,
+        clock: Callable[[], int] = time.time_ns,
+        lag_seconds: Callable[[], float] = lambda: 0,
     ) -> None:
-        """`seconds` is the least pause between rounds."""
+        """`seconds` is the least pause between rounds. `lag_seconds` is how far the store is behind intake."""
         self._graph, self._store = graph, graph.store
         self._seconds, self._webhook, self._clock = seconds, webhook, clock
+        self._lag_seconds = lag_seconds
         self._revision: str | None = None
         self._changed_ns = self._searched_ns = 0
         self._seen: set[Hashable] = set()
@@ -52,6 +66,7 @@ class Watcher:
 
     def stats(self) -> dict[str, float]:
         levels = {"alerts_waiting": len(self._alerts), "last_round_seconds": self._last_seconds}
+        levels["searched_until_seconds"] = self._searched_ns / SECOND
         return {**self._counts, **levels, **(self._webhook.stats() if self._webhook else {})}
 
     def ask(self, starts_ns: Iterable[int]) -> bool:
@@ -65,13 +80,14 @@ class Watcher:
 
     def look(self) -> None:
         """Search the recent data, if it has changed or if some of it was too fresh for the last round."""
+        self._resume_announcements()
         self._graph.load_recordings()
         revision, now = self._store.revision(), self._clock()
         if revision != self._revision:
             self._revision, self._changed_ns = revision, now
         elif self._searched_ns >= self._changed_ns:
             return
-        began, until = time.monotonic(), now - SETTLE_NS
+        began, until = time.monotonic(), self._settled_ns()
         with self._store.session():
             search = Search(self._store)
             if window := search.recent(until):
@@ -81,11 +97,12 @@ class Watcher:
 
     def answer_alert(self) -> None:
         """Diagnose the window of the alert that has waited longest. It waits on while the store can't be reached."""
+        self._resume_announcements()
         with self._alerts_lock:
             if (minute := next(iter(self._alerts), None)) is None:
                 return
             del self._alerts[minute]
-        window = Window(minute - BEFORE_ALERT_NS, min(minute + AFTER_ALERT_NS, self._clock() - SETTLE_NS))
+        window = Window(minute - BEFORE_ALERT_NS, min(minute + AFTER_ALERT_NS, self._settled_ns()))
         try:
             with self._store.session():
                 search = Search(self._store)
@@ -95,12 +112,36 @@ class Watcher:
             raise
         self._counts["alerts"] += 1
 
+    def _settled_ns(self) -> int:
+        """The traces that start before this should be whole in the store."""
+        return self._clock() - SETTLE_NS - round(min(self._lag_seconds(), MOST_LAG_SECONDS) * SECOND)
+
+    def _resume_announcements(self) -> None:
+        """Before any write, so that what a failed one left in the outbox isn't taken for the next one's."""
+        if self._webhook:
+            self._webhook.resume(partial(stored_among, self._store))
+
     def _keep(self, searched: Window, findings: list[Finding]) -> None:
-        for finding in follow(self._store, searched, findings):
+        webhook, prepared = self._webhook, list[Announcement]()
+
+        def prepare(opening: list[Finding]) -> None:
+            while prepared:
+                prepared.pop().remove()
+            for finding in opening:
+                if webhook and finding.window.end_ns >= self._clock() - RECENT_NS:
+                    prepared.append(webhook.prepare(finding.incident))
+
+        try:
+            opened = follow(self._store, searched, findings, prepare)
+        except BaseException:
+            for announcement in prepared:  # the write may have taken effect all the same
+                announcement.leave()
+            raise
+        for finding in opened:
             self._counts["incidents"] += 1
             log.info("new incident %s", finding.incident.id)
-            if self._webhook and finding.window.end_ns >= self._clock() - RECENT_NS:
-                self._webhook.announce(finding.incident)
+        while webhook and prepared:
+            webhook.send(prepared.pop(0))
 
     def _run(self, only_alerts: bool) -> None:
         steps = [self.answer_alert] if only_alerts else [self.look, self.answer_alert]
@@ -109,7 +150,7 @@ class Watcher:
             began = time.monotonic()
             for step in steps:
                 self._attempt(step)
-            pause = max(self._seconds, time.monotonic() - began)  # others get the store at least half of the time
+            pause = max(self._seconds, rest_after(time.monotonic() - began))
 
     def _attempt(self, step: Callable[[], None]) -> None:
         try:

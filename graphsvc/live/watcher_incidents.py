@@ -1,5 +1,6 @@
 """Which stored incident a finding continues. It is settled inside one write, so processes and restarts all agree."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,17 +19,35 @@ RETURN DISTINCT a.id AS id"""
 Row = dict[str, Any]
 
 
-def follow(store: Store, searched: Window, findings: list[Finding]) -> list[Finding]:
-    """Store what a search found, and return the incidents that this very call opened."""
+def follow(
+    store: Store, searched: Window, findings: list[Finding], on_planned: Callable[[list[Finding]], None]
+) -> list[Finding]:
+    """Store what a search found, and return the incidents that this very call opened.
+
+    `on_planned` gets them before they are stored, and again each time that the store starts the write over.
+    """
     opened: list[Finding] = []
 
     def plan(reader: Reader) -> Change:
         change, opened[:] = _plan(reader, searched, findings)
+        on_planned(opened)
         return change
 
     if findings:
         store.write(plan)
     return opened
+
+
+def stored_among(store: Store, ids: list[str]) -> set[str]:
+    """Asked inside a write, which waits for the last one of a process that has just died."""
+    found: set[str] = set()
+
+    def plan(reader: Reader) -> Change:
+        found.update(reader.nodes(DIAGNOSIS, ids, columns=("id",))["id"].to_pylist())
+        return Change()
+
+    store.write(plan)
+    return found
 
 
 def _plan(reader: Reader, searched: Window, findings: list[Finding]) -> tuple[Change, list[Finding]]:

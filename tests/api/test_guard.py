@@ -9,6 +9,9 @@ import graphsvc
 from graphsvc.api import Settings, create_app, lanes
 from graphsvc.model.errors import StoreError
 from graphsvc.store import QueryResult
+from tests.live.intake_support import PROTOBUF, wait_for
+from tests.live.resilience_support import encoded
+from tests.span_samples import shop_spans
 
 
 @pytest.fixture
@@ -87,6 +90,18 @@ def test_slow_queries_hold_up_nothing_else(serve, monkeypatch):
         finally:
             release.set()
     assert sum(each.result().status_code == 200 for each in asked) == count - 1
+
+
+def test_intake_goes_on_while_a_real_query_holds_the_store_and_a_job_trains(serve):
+    client, spans = serve(token="read", query_seconds=2), encoded(shop_spans(seconds=1))
+    endless = "UNWIND range(1, 1000000) AS a UNWIND range(a, a + 100000) AS b RETURN sum(b % 7)"
+    store, job = client.app.state.graph.store, client.post("/train").headers["Location"]
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(client.post, "/cypher", json={"query": endless})
+        wait_for(lambda: store._worker._mutex.locked() and store._sessions)
+        assert [client.post("/v1/traces", content=spans, headers=PROTOBUF).status_code for _ in range(3)] == [200] * 3
+        assert (query.done(), client.get(job).json()["state"]) == (False, "running")
+    assert "limit" in query.result().json()["error"]
 
 
 def test_readiness_follows_the_store(serve, monkeypatch):

@@ -8,7 +8,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from graphsvc.api import Settings, create_app
 from graphsvc.api.export import FORMATS
+from graphsvc.api.localize import Kpi
 from graphsvc.export.files import DM_FORMATS, RDF_FORMATS
+from graphsvc.live.jobs import INTERRUPTED
 
 
 def serving(graph):
@@ -73,11 +75,12 @@ def ended(client, started):
     return job
 
 
-def test_training_runs_in_the_background(embedded, tmp_path):
+def test_training_runs_in_the_background(graph, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     metrics = tmp_path / "metrics.csv"
     metrics.write_text("time,cpu\n" + "".join(f"{1714566600 + 10 * n},{50 + n * 7 % 5}\n" for n in range(600)))
-    embedded.load(metrics)
-    with serving(embedded) as client:
+    graph.load(metrics)
+    with serving(graph) as client:
         assert client.post("/train", json={"size": "huge"}).status_code == 400
         started = client.post("/train", json={"seed": 3})
         assert client.post("/train").status_code == 409
@@ -86,17 +89,26 @@ def test_training_runs_in_the_background(embedded, tmp_path):
         assert client.get("/status").json()["nodes"]["Model"] == len(job["models"])
 
         started = client.post("/train")
-        client.app.state.jobs.close()
-        job = ended(client, started)
-        assert (job["state"], "ended with status" in job["error"]) == ("failed", True)
+        with serving(graph) as other:
+            assert other.get(started.headers["Location"]).json()["state"] == "running"
+    with serving(graph) as restarted:
+        assert restarted.get(f"/jobs/{job['id']}").json() == job
+        job = ended(restarted, started)
+        assert (job["state"], job["error"]) == ("failed", INTERRUPTED)
+        assert restarted.get(f"/jobs/{'0' * 32}").status_code == 404
 
 
-def test_localize_takes_a_table_larger_than_other_bodies(embedded):
+def test_localize_takes_a_table_larger_than_other_bodies(embedded, monkeypatch):
     leaves = product(range(20), range(20), range(20))
     rows = [f"cdn{a},{'x' * 150}{b},isp{c},{20 if a == 3 else 100},100\n" for a, b, c in leaves]
     body = json.dumps({"csv": "cdn,url,isp,real,predict\n" + "".join(rows), "measure": "real", "forecast": "predict"})
     assert len(body) > Settings().max_body_bytes
-    assert serving(embedded).post("/localize", content=body).json()["causes"][0]["element"] == {"cdn": "cdn3"}
+    client = serving(embedded)
+    monkeypatch.setattr(Kpi, "parse", None)  # in this process, that would stall intake
+    assert client.post("/localize", content=body).json()["causes"][0]["element"] == {"cdn": "cdn3"}
+    refusals = [client.post("/localize", content=wrong) for wrong in (body[:-1], body.replace('"real"', '"other"'))]
+    assert [each.status_code for each in refusals] == [422, 400]
+    assert "other" in refusals[1].json()["error"]
 
 
 def test_metrics_count_by_route(embedded):

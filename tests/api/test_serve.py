@@ -15,6 +15,7 @@ import httpx
 import psutil
 
 from graphsvc.api import Settings, ports
+from graphsvc.live.jobs import INTERRUPTED, Jobs
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def test_it_outlives_a_crash_and_leaves_nothing_behind(tmp_path):
         socket.create_connection(("127.0.0.1", grpc_port), timeout=30).close()
 
         client.headers["Authorization"] = f"Bearer {(tmp_path / 'token').read_text().strip()}"
-        assert client.post("/train").status_code == 202
+        job = client.post("/train").json()
         family = supervisor.children(recursive=True)
         server.send_signal(signal.SIGKILL)
         deadline = time.monotonic() + 30
@@ -77,6 +78,7 @@ def test_it_outlives_a_crash_and_leaves_nothing_behind(tmp_path):
                     assert time.monotonic() < deadline, process.cmdline()
                     time.sleep(0.05)
         ports.listen("127.0.0.1", client.base_url.port).close()
+    assert Jobs("", tmp_path / "store" / "jobs").get(job["id"]).error == INTERRUPTED
 
 
 def test_a_port_in_use_gets_one_line(cli, tmp_path):

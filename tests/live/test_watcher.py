@@ -2,6 +2,7 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pyarrow.compute as pc
 import pytest
@@ -40,8 +41,14 @@ class Shop:
         self.watcher.look()
         return [each.incident for each in self.graph.incidents()]
 
-    def announce(self, incident):
-        self.announced.append(incident)
+    def prepare(self, incident):
+        return Mock(incident=incident)
+
+    def send(self, announcement):
+        self.announced.append(announcement.incident)
+
+    def resume(self, stored):
+        pass
 
     def stats(self):
         return {}
@@ -138,6 +145,13 @@ def test_old_data_is_diagnosed_but_not_announced_and_then_the_watcher_rests(embe
 def test_spans_from_a_wrong_clock_hide_nothing(embedded):
     embedded.load(shop_spans(seconds=1, start_ns=START_NS + 10**6 * SECOND))
     assert [each.causes[0].name for each in Shop(embedded, PAYMENT).play(330)] == ["payment"]
+
+
+def test_a_search_stays_behind_what_waits_in_the_inbox_but_not_for_ever(embedded):
+    shop = Shop(embedded, PAYMENT)
+    shop.watcher = Watcher(embedded, 1, shop, lambda: START_NS + shop.second * SECOND, lambda: shop.second - 295)
+    assert shop.play(340) == []
+    assert [each.causes[0].name for each in shop.play(400)] == ["payment"]
 
 
 def test_it_goes_on_after_an_error(embedded, monkeypatch, caplog):
