@@ -22,6 +22,7 @@ EXCEPTIONS = 0.01  # how often an operation is taken to have done what it was ne
 MAX_SURPRISE = 30.0  # nats, beyond which a term grows by its logarithm
 REACH_WIDTH = 0.2  # on the log scale
 MAX_DISCOUNT = 5.0  # nats
+ALLOWANCE = 10.0  # nats that an uncommon but normal kind of request may cost
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,12 @@ class StretchTerms:
 
 @torch.no_grad()
 def structure_scores(network: Network, batches: Batches, traces: Ints) -> tuple[Floats, CallTerms]:
-    """The log odds, up to a constant, that some call of each trace is missing or unexpected."""
+    """The log odds, up to a constant, that some call of each trace is missing or unexpected, or the whole unlikely."""
     nodes = batches.nodes(traces)
     calls = batches.calls(nodes)
     terms = network.structure.forward(nodes, calls, network.noise)
-    surprise = _given_the_rest(terms.log_weight(nodes, calls), terms.edge + terms.repeats, nodes.graph[calls.caller])
+    log_weight = terms.log_weight(nodes, calls)
+    surprise = _given_the_rest(log_weight, terms.edge + terms.repeats, nodes.graph[calls.caller])
     unlikely = surprise > UNLIKELY
 
     missing = ~calls.made | ((terms.edge.mean(0) > -UNLIKELY) & (nodes.repeats[calls.node] < terms.likeliest_repeats))
@@ -62,7 +64,10 @@ def structure_scores(network: Network, batches: Batches, traces: Ints) -> tuple[
     odd = [torch.cat([a[unlikely], b]) for a, b in zip(known, novel, strict=True)]
     scaled = torch.minimum(odd[-1] * (SCALE if network.config.scaling else 1), most[odd[0]])
     judged = torch.bincount(nodes.graph[nodes.operation[nodes.parent] != UNKNOWN])
-    score = _log_odds(network, scaled, nodes.graph[odd[0]], judged)
+    # A request that ends early can have likely calls, given a z that is itself unlikely.
+    whole = math.log(len(log_weight)) - log_weight.logsumexp(0) - ALLOWANCE + judged.log()
+    whole, graphs = torch.minimum(whole, most[nodes.position == 0]), torch.arange(len(traces), device=whole.device)
+    score = _log_odds(network, torch.cat([scaled, whole]), torch.cat([nodes.graph[odd[0]], graphs]), judged)
     caller, node, *rest = (column.cpu().numpy() for column in odd)
     return score, CallTerms(nodes.rows[caller], np.where(node < 0, -1, nodes.rows[node]), *rest)
 
