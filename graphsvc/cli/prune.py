@@ -21,7 +21,7 @@ def prune(
         str | None, typer.Option("--older-than", metavar="AGE", help="The same by age, such as 12h, 30d or 4w.")
     ] = None,
     source: Annotated[
-        str | None, typer.Option("--source", metavar="FILE", help="Delete the traces, document or run of this file.")
+        str | None, typer.Option("--source", metavar="FILE", help="Delete what only this file or run brought.")
     ] = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
@@ -37,7 +37,8 @@ def prune(
     if as_json:
         show_json({"deleted": deleted})
     else:
-        show(f"Deleted {tally(deleted) or 'nothing'}")
+        nothing = "nothing" if source is None else "nothing: other sources gave the same data"
+        show(f"Deleted {tally(deleted) or nothing}")
 
 
 def _ago(age: str) -> datetime:

@@ -16,8 +16,9 @@ from graphsvc.model.logs import LOG_IRI, LogBatch
 from graphsvc.model.spans import SPAN_IRI
 from graphsvc.model.window import MINUTE
 from graphsvc.store import Change, Reader
+from graphsvc.store.change import differs
 from graphsvc.store.schema import LOG, LOG_MINUTE, SPAN, WAS_GENERATED_BY
-from graphsvc.store.types import to_time
+from graphsvc.store.types import TEXTS, to_time
 
 LOG_MINUTE_IRI = "urn:graphsvc:logminute:"
 _IDENTITY = ("time_ns", "trace_id", "span_id", "service", "instance", "severity", "message")
@@ -29,8 +30,13 @@ def count(batch: LogBatch) -> dict[str, int]:
 
 def plans(batches: list[Sourced[LogBatch]], batch_rows: int) -> Iterator[Plan]:
     """Plans in time order: the embedded engine finds a window by where its rows lie."""
-    rows = pa.concat_tables([batch.table.append_column("id", record_ids(batch.table)) for _, batch in batches])
-    rows = rows.take(pc.index_in(rows["id"].unique(), rows["id"])).sort_by("time_ns")
+    tables = (
+        batch.table.append_column("id", record_ids(batch.table)).append_column(
+            "source", pa.repeat(source, len(batch.table))
+        )
+        for source, batch in batches
+    )
+    rows = pa.concat_tables(tables).sort_by("time_ns")
     for start in range(0, len(rows), batch_rows):
         part = rows.slice(start, batch_rows)
         part = part.append_column("template", templates(part["message"]))
@@ -40,8 +46,16 @@ def plans(batches: list[Sourced[LogBatch]], batch_rows: int) -> Iterator[Plan]:
 def plan(reader: Reader, rows: pa.Table) -> Change:
     change = Change()
     bounds = ("time_ns", rows["time_ns"][0].as_py(), rows["time_ns"][-1].as_py() + 1)
-    stored = reader.nodes(LOG, rows["id"], within=bounds, columns=("id",))
-    rows = rows.filter(pc.invert(pc.is_in(rows["id"], stored["id"])))
+    records = rows.take(pc.index_in(rows["id"].unique(), rows["id"]))
+    stored = reader.nodes(LOG, records["id"], within=bounds, columns=("id", "source", "copies"))
+    before = stored.take(pc.index_in(records["id"], stored["id"]))
+    is_new = before["id"].is_null()
+    if len(stored) or len(records) < len(rows):
+        source = pc.if_else(is_new, records["source"], before["source"])
+        records = records.drop_columns("source").append_column("source", source)
+        records = records.append_column("copies", _copies(records, before["copies"], rows))
+        change.update(LOG, records.filter(pc.and_not(differs(records.select(["copies"]), before), is_new)))
+    rows = records.filter(is_new)
     if len(rows):
         change.create(LOG, rows)
         spans = iris(SPAN_IRI, rows["trace_id"], rows["span_id"]).drop_null().unique()
@@ -70,6 +84,16 @@ def record_ids(rows: pa.Table) -> pa.Array:
         ids.append(f"{LOG_IRI}{digest}-{seen[digest]}" if seen[digest] else LOG_IRI + digest)
         seen[digest] += 1
     return pa.array(ids, pa.string())
+
+
+def _copies(records: pa.Table, known: pa.ChunkedArray, rows: pa.Table) -> pa.Array:
+    """For each record, the sources that gave it besides its first."""
+    place = pc.index_in(rows["id"], records["id"])
+    is_copy = pc.not_equal(rows["source"], records["source"].take(place)).fill_null(True)
+    copies = known.to_pylist()
+    for row, source in zip(place.filter(is_copy).to_pylist(), rows["source"].filter(is_copy).to_pylist(), strict=True):
+        copies[row] = list(dict.fromkeys([*(copies[row] or ()), source]))
+    return pa.array(copies, TEXTS)
 
 
 def _link(change: Change, logs: pa.Table, span_ids: pa.ChunkedArray) -> None:

@@ -37,10 +37,10 @@ def plans(batches: list[Sourced[SeriesBatch]], batch_rows: int) -> Iterator[Plan
         parts.append(Samples(keys(ids)[row_of], time, value))
     if series:
         table = pa.Table.from_pylist(list(series.values()), SERIES.schema).drop_columns("kinds")
-        yield partial(plan, series=table, samples=Samples.concat(parts))
+        yield partial(plan, series=table, parts=parts, sources=[source for source, _ in batches])
 
 
-def plan(reader: Reader, series: pa.Table, samples: Samples) -> Change:
+def plan(reader: Reader, series: pa.Table, parts: list[Samples], sources: list[str]) -> Change:
     """A stored series keeps what it measures, and learns a kind or unit that it lacked."""
     change = Change()
     stored = reader.nodes(SERIES, series["id"])
@@ -54,7 +54,7 @@ def plan(reader: Reader, series: pa.Table, samples: Samples) -> Change:
     if len(new := series.filter(is_new)):
         _link(change, reader, new)
         mentions.keep(change, reader)
-    chunks.add(change, reader, series, samples)
+    chunks.add(change, reader, series, *parts, sources=sources)
     return change
 
 

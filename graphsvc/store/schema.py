@@ -33,9 +33,10 @@ TRACE = NodeType(
 )
 LOG = NodeType(
     "Log",
-    "One log record or span event. Its `template` is its `message` with the variable parts masked.",
+    "One log record or span event. Its `template` is its `message` with the variable parts masked. "
+    "`source` is its first file and `copies` the later ones.",
     ("Entity",),
-    {"time": TIME, **{field.name: field.type for field in LOGS}, "template": TEXT},
+    {"time": TIME, **{field.name: field.type for field in LOGS}, "template": TEXT, "source": TEXT, "copies": TEXTS},
     indexed=("trace_id", "time_ns"),
 )
 SERVICE = NodeType("Service", "A service that spans or series name.", ("Agent",), {"name": TEXT})
@@ -91,11 +92,17 @@ FEED = NodeType(
 )
 CHUNK = NodeType(
     "Chunk",
-    "Up to 8,192 samples of one `feed`, as compressed columns.",
+    "A stretch of one `feed`'s samples, as compressed columns, with the values that later `sources` have `replaced`.",
     (),
     {"feed": TEXT, "start_ns": INTEGER, "end_ns": INTEGER, "samples": INTEGER}
-    | {"format_version": INTEGER, "data": BYTES},
+    | {"sources": TEXTS, "replaced": INTEGER, "format_version": INTEGER, "data": BYTES},
     indexed=("start_ns",),
+)
+CALL_LIST = NodeType(
+    "CallList",
+    "The dependencies that one `source` states, as pairs of `callers` and `callees`.",
+    (),
+    {"source": TEXT, "callers": TEXTS, "callees": TEXTS},
 )
 MINUTE_INDEX = NodeType(
     "Minute",

@@ -8,12 +8,13 @@ from graphsvc.ingest.logs import LOG_MINUTE_IRI, record_ids
 from graphsvc.ingest.minutes import MINUTE_IRI
 from graphsvc.ingest.spans import stored_spans
 from graphsvc.model.iris import iris
-from graphsvc.model.spans import SPANS, TRACE_IRI
+from graphsvc.model.spans import SPAN_IRI, SPANS, TRACE_IRI
 from graphsvc.model.window import MINUTE
 from graphsvc.readers.log_rows import span_events
 from graphsvc.store import Change, Reader
 from graphsvc.store.schema import LOG, LOG_MINUTE, MINUTE_INDEX, SPAN, TRACE
 from graphsvc.store.types import TEXT, NodeType
+from graphsvc.upkeep.removal import without_source
 
 _TRACES = TRACE.columns("id", "trace_id", "start_ns", "end_ns", "spans", "untimed")
 _LOGS = ("id", "time_ns")
@@ -56,9 +57,26 @@ def from_source(reader: Reader, source: str, rows: int) -> Change:
         spans = stored_spans(reader, traces)
         change.delete(SPAN, spans["id"])
         _delete(change, reader, TRACE, traces)
-        events = record_ids(span_events(spans.select(SPANS.names)).table)
-        _delete(change, reader, LOG, reader.nodes(LOG, events, columns=_LOGS))
+        _delete(change, reader, LOG, reader.nodes(LOG, _event_ids(spans), columns=_LOGS))
     return change
+
+
+def logs_from_source(reader: Reader, source: str, rows: int) -> Change:
+    """The records that no other source gave. An event stays as long as its span does."""
+    query = (
+        "MATCH (n:Log) WHERE n.source = $source OR $source IN n.copies "
+        f"RETURN n.id AS id, n.time_ns AS time_ns ORDER BY time_ns LIMIT {rows:d}"
+    )
+    change, logs = Change(), reader.nodes(LOG, reader.read(query, LOG.columns(*_LOGS), source=source)["id"])
+    spans = reader.nodes(SPAN, iris(SPAN_IRI, logs["trace_id"], logs["span_id"]).drop_null().unique())
+    stays = pc.or_(logs["copies"].is_valid(), pc.is_in(logs["id"], _event_ids(spans)))
+    _delete(change, reader, LOG, logs.filter(pc.invert(stays)))
+    change.update(LOG, without_source(logs.filter(stays), source))
+    return change
+
+
+def _event_ids(spans: pa.Table) -> pa.Array:
+    return record_ids(span_events(spans.select(SPANS.names)).table)
 
 
 def old_logs(reader: Reader, before: int, rows: int) -> Change:

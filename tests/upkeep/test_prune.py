@@ -1,18 +1,21 @@
 import json
 import shutil
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import graphsvc
+from graphsvc.analysis.series import Feeds
 from graphsvc.ingest.loader import write
+from graphsvc.model.dependencies import DependencyBatch
 from graphsvc.model.errors import UsageError
 from graphsvc.model.logs import LOGS, LogBatch
 from graphsvc.model.prov import PROV, XSD, ProvBatch, Statement, Value
 from graphsvc.model.spans import SPANS, SpanBatch
-from graphsvc.model.window import MINUTE, SECOND
+from graphsvc.model.window import ALL_TIME, MINUTE, SECOND
 from graphsvc.store import samples
 from graphsvc.store.embedded.journal import Journal
 from graphsvc.store.schema import CHUNK, FEED
@@ -67,6 +70,7 @@ def test_by_age_leaves_what_the_newer_data_alone_would_make(graph, tmp_path, mon
     old, new = old_and_new()
     load(graph, old + new)
     deleted = graph.prune(before=CUT)
+    assert deleted.pop("Sample") == 2
     assert deleted == {"Span": 520, "Trace": 40, "Log": 2, "Series": 1, "Process": 1, "Service": 1, "Document": 1}
     with graphsvc.open(tmp_path / "expected") as expected:
         load(expected, new)
@@ -98,16 +102,55 @@ def test_runs_and_findings_go_and_verdicts_stay(embedded):
 
 def test_a_source_takes_nothing_that_only_another_brought(graph):
     spans = shop_spans(seconds=3, traces_per_second=1)
-    load(graph, [with_event(spans.slice(0, 30))], "a.json")
+    load(graph, [with_event(spans.slice(0, 26)), with_event(spans.slice(26, 4))], "a.json")
     ids = {name: spans[name][0].as_py() for name in ("trace_id", "span_id")}
     load(graph, [SpanBatch(spans.slice(13)), logs({"time_ns": START_NS, "message": "from b", **ids})], "b.json")
     deleted = graph.prune(source="./a.json")
     assert (deleted["Trace"], deleted["Span"], deleted["Log"]) == (2, 26, 1)
     left = contents(graph.store)
     assert {span["span_id"] for span in left["Span"]} == set(spans["span_id"][26:].to_pylist())
-    assert [log["message"] for log in left["Log"]] == ["from b"]
-    with pytest.raises(UsageError, match=r"came from b\.json alone"):
-        graph.prune(source="b.json")
+    assert {log["message"] for log in left["Log"]} == {"from b", "retry"}  # the event of a span that stays
+    with pytest.raises(UsageError, match=r"came from a\.json alone; its sources are b\.json$"):
+        graph.prune(source="a.json")
+
+
+def files(seed):
+    """Three files that overlap in every kind of data but spans, and disagree on values."""
+    random = np.random.default_rng(seed)
+    found = {}
+    for name in ("a.csv", "wrong.csv", "c.csv"):
+        found[name] = [
+            series("cpu", random.integers(3, size=9000), start=random.integers(8000)),
+            series(name, [1, 2]),
+            series("cpu", [3], service=name, instance=name),
+            logs(*({"time_ns": START_NS + at * MINUTE, "message": "shared"} for at in random.integers(9, size=9))),
+            logs({"time_ns": START_NS, "message": f"only in {name}"}),
+            DependencyBatch([("web", "cart"), (name, "cart")]),
+            document("2020-01-01T00:00:00Z", "shared"),
+        ]
+    return [(name, batch) for name, batches in found.items() for batch in batches]
+
+
+def seen(graph):
+    """The contents, whichever way the samples are cut into chunks."""
+    frames = {feed.id: frame.to_csv() for feed, frame in Feeds(graph.store).frames(ALL_TIME).items()}
+    return contents(graph.store, ["Chunk", "chunks_made", "loose", "longest_ns"]), frames
+
+
+def test_a_wrong_file_goes_as_if_it_had_never_been_loaded(graph, tmp_path):
+    batches = files(seed=0)
+    with graph.store.session(), graphsvc.open(tmp_path / "expected") as expected, expected.store.session():
+        write(graph.store, batches[:7])
+        write(graph.store, batches[7:])
+        deleted = graph.prune(source="wrong.csv")
+        assert deleted.pop("Log") >= 1
+        assert 3 < deleted.pop("Sample") < 9003
+        assert deleted == {"Series": 2, "Process": 1, "Service": 1, "Dependency": 1}
+        write(expected.store, [each for each in batches if each[0] != "wrong.csv"])
+        assert seen(graph) == seen(expected)
+        graph.prune(source="a.csv")
+        graph.prune(source="c.csv")
+        assert graph.store.node_counts() == {"Store": 1}
 
 
 def test_deleted_data_leaves_every_file(embedded):
