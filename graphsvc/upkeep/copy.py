@@ -1,10 +1,13 @@
 """Copying a whole store, label by label and page by page, as the schema describes it."""
 
+import shutil
 from collections.abc import Iterator
 
 import pyarrow as pa
 
+from graphsvc.capture.runs import list_runs
 from graphsvc.model.errors import StoreError, UsageError
+from graphsvc.model.places import recordings_folder
 from graphsvc.model.progress import Progress
 from graphsvc.store import Change, Store
 from graphsvc.store.base import KEYS_PER_READ
@@ -34,8 +37,20 @@ def copy(source: Store, target: Store, progress: Progress) -> dict[str, int]:
             done += sum(len(rows) for _, rows in change.steps())
         if (_node_counts(target), target.edge_counts()) != (nodes, edges):
             raise StoreError(f"the copy is unfinished: {target.location} and {source.location} differ in their counts")
+        _copy_recordings(source, target)
         target.mark_unfinished(False)
     return {label: count for label, count in nodes.items() if NODE_TYPES[label].kinds}
+
+
+def _copy_recordings(source: Store, target: Store) -> None:
+    """A notebook reads in these folders how its last kernel died. A copy of a running one would seem to die later."""
+    folder = recordings_folder(target.location)
+    try:
+        for run in list_runs(recordings_folder(source.location)):
+            if run.state != "running":
+                shutil.copytree(run.path, folder / run.path.name, dirs_exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"the copy is unfinished: can't copy the recordings to {folder}: {error}") from None
 
 
 def _node_counts(store: Store) -> dict[str, int]:
