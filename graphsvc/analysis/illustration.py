@@ -25,7 +25,7 @@ from graphsvc.store import Store
 
 LEAST_MARGIN = 30 * SECOND
 LEAST_SAMPLES_BESIDE = 60  # of a series
-MOST_BINS, SPANS_PER_BIN = 120, 8
+LEAST_BINS, MOST_BINS, SPANS_PER_BIN = 24, 120, 8  # with fewer bins, a step would look like a slope
 PERCENTILE = 90  # shows a fault in one pod of several, which a median hides
 MOST_SERIES = 4
 
@@ -53,11 +53,12 @@ def _calls(subgraph: Subgraph) -> list[Call]:
 
 
 def _informant(incident: Incident, calls: list[Call]) -> str | None:
-    """The caller that the last-call method names, or else the busiest."""
+    """The caller that the last-call method names, or else the one on the path to the cause, or else the busiest."""
     first, *others = (cause.name for cause in incident.causes)
     if any(evidence.signal == "last-call" for evidence in incident.causes[0].evidence):
         return next(iter(others), None)
-    return next((call.caller for call in calls if call.callee == first and call.caller not in (None, first)), None)
+    callers = [call.caller for call in calls if call.callee == first and call.caller not in (None, first)]
+    return min(callers, key=lambda caller: caller not in incident.path[-2:], default=None)
 
 
 def _span_curves(traces: Traces, subgraph: Subgraph, cause: Cause) -> Iterator[Curve]:
@@ -96,7 +97,7 @@ def _binned(
     """A point for each stretch of time that has spans. Normal is the median of the points outside the window."""
     order = np.argsort(times, kind="stable")
     times, values = times[order], values[order]
-    width = (times[-1] - times[0]) // np.clip(len(times) // SPANS_PER_BIN, 1, MOST_BINS) + 1
+    width = (times[-1] - times[0]) // np.clip(len(times) // SPANS_PER_BIN, LEAST_BINS, MOST_BINS) + 1
     side = np.searchsorted([window.start_ns, window.end_ns], times, "right")  # no bin straddles an edge
     starts = np.flatnonzero(np.diff((times - window.start_ns) // width + side)) + 1
     middles = [int(part[len(part) // 2]) for part in np.split(times, starts)]

@@ -17,6 +17,7 @@ from graphsvc.report.waterfall import Bar, Waterfall
 from graphsvc.store import Store
 
 MOST_BARS = 300
+MOST_BLAMED, MOST_LONG = 20, 10  # in the digest of a larger trace, which should fit on a screen or two
 
 
 def waterfall(store: Store, trace_id: str, offset: int | None = None) -> Waterfall:
@@ -32,10 +33,10 @@ def waterfall(store: Store, trace_id: str, offset: int | None = None) -> Waterfa
     order, depth = _call_order(forest)
     usual_own = np.where(known, deviations.normal["median"][charges.step], forest.self_time)
     usual, delay = _usual_durations(forest, order, usual_own), deviations.delay * known
-    if offset is None:
+    if offset is None and len(forest) > MOST_BARS:
         rows = order[np.isin(order, _notable(forest, depth, charges.starts_error, delay))]
     else:
-        rows = order[offset : offset + MOST_BARS]
+        rows = order[offset:][:MOST_BARS]
     details = spans.take(pc.index_in(forest.table["span_id"].take(pa.array(rows)), spans["span_id"].combine_chunks()))
     bars = [
         Bar(
@@ -87,8 +88,10 @@ def _usual_durations(forest: SpanForest, order: Ints, usual_own: Floats) -> Floa
 
 
 def _notable(forest: SpanForest, depth: Ints, starts_error: Mask, delay: Floats) -> Ints:
-    """The slowest spans and the origins of errors, then their callers from the top down, then the longest others."""
-    slowest = np.lexsort((-forest.self_time, -delay))[: MOST_BARS // 6]
+    """The most delayed spans, the origins of errors and the longest own times, then their callers from the top."""
     marked = np.zeros(len(forest), dtype=bool)
-    marked[slowest] = marked[np.flatnonzero(starts_error)[: MOST_BARS // 6]] = True
-    return np.lexsort((-forest.duration, depth, ~forest.ancestors_of(marked), ~marked))[:MOST_BARS]
+    marked[np.argsort(-delay, kind="stable")[: min(np.count_nonzero(delay), MOST_BLAMED)]] = True
+    marked[np.flatnonzero(starts_error)[:MOST_BLAMED]] = True
+    marked[np.argsort(-forest.self_time, kind="stable")[:MOST_LONG]] = True
+    rows = np.flatnonzero(marked | forest.ancestors_of(marked))
+    return rows[np.lexsort((depth[rows], ~marked[rows]))][:MOST_BARS]

@@ -15,6 +15,8 @@ from graphsvc.report.markup import render
 from graphsvc.report.text import printable
 
 MOST_NODES, MOST_EDGES = 20, 32
+MOST_BRANCHES, REACH = 6, 2  # from one node, and from the cause's path, in a graph too large to show whole
+LAST_STEPS = 3  # of the path to the cause, which always show
 NAME_CELLS = 28
 CELL_WIDTH, NOTE_CELL_WIDTH = 7.3, 6.1  # of the monospaced fonts in report.css
 NODE_HEIGHT, NODE_PADDING, LAYER_HEIGHT = 38, 10, 72
@@ -63,12 +65,13 @@ def draw_call_graph(
         return Markup()
     names = list(dict.fromkeys([*(name for edge in counts for name in edge), *received]))
     roles = {name: role for name, role in ((informant, "informant"), (cause, "cause")) if name in names}
-    near, edges = neighbourhood(sorted(names, key=lambda name: (name != cause, name != informant)), len(roles), counts)
+    centres = [name for name in dict.fromkeys([cause, informant, *path[::-1][:LAST_STEPS]]) if name and name in names]
+    near, edges = neighbourhood(list(dict.fromkeys([*centres, *names])), len(centres), counts)
+    traced = set(pairwise(path)).intersection(edges)
+    red = traced or {edge for edge in edges if edge == (informant, cause)}
     nodes = {name: Node(name, roles.get(name, "other"), received[name]) for name in near}
     layout = lay_out({name: node.width for name, node in nodes.items()}, [e for e in edges if e[0] != e[1]])
     hidden = {"node": len(names) - len(near), "edge": len(counts) - len(edges)}
-    traced = set(pairwise(path)).intersection(edges)
-    red = traced or {edge for edge in edges if edge == (informant, cause)}
     return render(
         "call_graph.html",
         size=(layout.width + 2 * MARGIN, max(_top(layout, name) for name in near) + NODE_HEIGHT + MARGIN),
@@ -85,7 +88,11 @@ def draw_call_graph(
 
 
 def neighbourhood(names: list[str], centres: int, counts: Counter[Edge]) -> tuple[list[str], list[Edge]]:
-    """The nodes nearest to the first `centres` names, and the edges that join them. Busier edges come first."""
+    """The nodes nearest to the first `centres` names, and the edges that join them. Busier edges come first.
+
+    A graph that doesn't fit shows only a few branches of each node, or one hub's callees would fill the drawing.
+    """
+    is_cut = centres > 0 and len(names) > MOST_NODES
     touching = defaultdict(list)
     for edge in counts:
         for name in edge:
@@ -93,7 +100,8 @@ def neighbourhood(names: list[str], centres: int, counts: Counter[Edge]) -> tupl
     near: list[str] = []
     joining: set[Edge | None] = set()
     frontier: list[tuple[int, int, str, Edge | None]] = [
-        (place if place < centres else len(names) * (place + 1), 0, name, None) for place, name in enumerate(names)
+        (0, place, name, None) if place < centres else (len(names) * (place + 1), 0, name, None)
+        for place, name in enumerate(names[:centres] if is_cut else names)
     ]
     while frontier and len(near) < MOST_NODES:
         distance, _, name, reached_by = heapq.heappop(frontier)
@@ -101,10 +109,16 @@ def neighbourhood(names: list[str], centres: int, counts: Counter[Edge]) -> tupl
             continue
         near.append(name)
         joining.add(reached_by)
-        for edge in touching[name]:
-            heapq.heappush(frontier, (distance + 2, -counts[edge], edge[edge[0] == name], edge))
+        if is_cut and distance == REACH:
+            continue
+        onward = sorted((-counts[edge], edge[edge[0] == name], edge) for edge in touching[name])
+        for step in [step for step in onward if step[1] not in near][: MOST_BRANCHES if is_cut else None]:
+            heapq.heappush(frontier, (distance + 1, *step))
     marked, shown = set(names[:centres]), set(near)
     among = (edge for edge in counts if shown.issuperset(edge))
+    joining.update(edge for edge in counts if marked.issuperset(edge))
+    if is_cut:  # calls between bystanders would only tangle the drawing
+        among = (edge for edge in among if edge in joining or names[0] in edge)
     ranked = sorted(among, key=lambda edge: (edge not in joining, -len(marked.intersection(edge)), -counts[edge], edge))
     return near, ranked[:MOST_EDGES]
 

@@ -1,5 +1,6 @@
 """Many incidents on one axis of time, in a lane for each first cause."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ def window_of(incident: Incident) -> Window:
 
 
 def lay_out_lanes(incidents: Sequence[Incident]) -> Lanes:
-    """The causes that come first get lanes of their own. There must be an incident."""
+    """The first incident's cause and the most frequent ones get lanes of their own. There must be an incident."""
     windows = list(map(window_of, incidents))
     first, last = min(each.start_ns for each in windows), max(each.end_ns for each in windows)
     margin = max((last - first) // 20, MINUTE)
@@ -32,10 +33,11 @@ def lay_out_lanes(incidents: Sequence[Incident]) -> Lanes:
     def place(time_ns: int) -> float:
         return 100 * (time_ns - axis.start_ns) / (axis.end_ns - axis.start_ns)
 
-    marks: dict[str, list[tuple[Incident, float, float]]] = {}
-    for incident, window in zip(incidents, windows, strict=True):
-        name = incident.causes[0].name if incident.causes else "no cause found"
-        lane = name if name in marks or len(marks) < MOST_LANES else "other causes"
+    names = [incident.causes[0].name if incident.causes else "no cause found" for incident in incidents]
+    ranked = list(dict.fromkeys([names[0], *(name for name, _ in Counter(names).most_common())]))
+    marks: dict[str, list[tuple[Incident, float, float]]] = {name: [] for name in ranked[:MOST_LANES]}
+    for incident, window, name in zip(incidents, windows, names, strict=True):
+        lane = name if name in marks else "other causes"
         left = place(window.start_ns)
         marks.setdefault(lane, []).append((incident, left, place(window.end_ns) - left))
     return Lanes(marks, [(place(time), label) for time, label in time_ticks(axis).items() if place(time) < 90])

@@ -26,10 +26,10 @@ class Layout:
 
 
 def lay_out(widths: Mapping[str, float], edges: Sequence[Edge]) -> Layout:
-    """`edges` has no loops from a node to itself."""
+    """`edges` has no loops from a node to itself. The first nodes of `widths` have the first claim on room."""
     order = {node: place for place, node in enumerate(_nearly_topological(list(widths), edges))}
     downward = {edge: edge if order[edge[0]] < order[edge[1]] else (edge[1], edge[0]) for edge in edges}
-    layer = _layers({node: widths[node] for node in order}, list(downward.values()))
+    layer = _layers(widths, list(downward.values()))
     routes: dict[Edge, list[Vertex]] = {}
     for edge, (top, bottom) in downward.items():
         dummies: dict[Vertex, int] = {(edge, passed): passed for passed in range(layer[top] + 1, layer[bottom])}
@@ -64,11 +64,18 @@ def _nearly_topological(nodes: list[str], edges: Sequence[Edge]) -> list[str]:
 def _layers(widths: Mapping[str, float], edges: list[Edge]) -> dict[Vertex, int]:
     layer: dict[Vertex, int] = {}
     filled: dict[int, float] = defaultdict(float)
-    for node, width in widths.items():
-        layer[node] = max((layer[source] + 1 for source, target in edges if target == node), default=0)
-        while filled[layer[node]] and filled[layer[node]] + width > LAYER_WIDTH:
-            layer[node] += 1
-        filled[layer[node]] += width + NODE_GAP
+
+    def place(node: str) -> int:
+        if node not in layer:
+            number = max((place(source) + 1 for source, target in edges if target == node), default=0)
+            while filled[number] and filled[number] + widths[node] > LAYER_WIDTH:
+                number += 1
+            layer[node] = number
+            filled[number] += widths[node] + NODE_GAP
+        return layer[node]
+
+    for node in widths:
+        place(node)
     return layer
 
 

@@ -1,6 +1,7 @@
 """Curves over time as SVG, with the incident's window shaded."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from markupsafe import Markup
@@ -13,15 +14,26 @@ from graphsvc.report.scales import Unit, time_ticks, value_ticks
 
 WIDTH, HEIGHT = 460, 132
 LEFT, RIGHT, TOP, BOTTOM = 58, 422, 10, 110  # the plot's edges, with room for the labels around them
+LEAST_SHARE = 1 / 3  # of its axis that a curve covers
 THINNEST_WINDOW = 3.0  # so that an instant still shows
 
 
 def draw_timelines(curves: Sequence[Curve], window: Window) -> list[Markup]:
-    """The curves that have a value, on one axis of time."""
+    """The curves that have a value, on one axis of time. Those that it would squeeze share a shorter one."""
     known = [curve for curve in curves if np.isfinite(curve.values).any()]
-    ends = [int(end(curve.times_ns)) for curve in known for end in (np.min, np.max)]
-    span = Window(min([window.start_ns, *ends]), max([window.end_ns, window.start_ns + 1, *ends]))
-    return [_draw(curve, window, span) for curve in known]
+    whole = _axis(known, window)
+    is_brief = [_length(_axis([curve], window)) < LEAST_SHARE * _length(whole) for curve in known]
+    close = _axis(list(compress(known, is_brief)), window)
+    return [_draw(curve, window, close if brief else whole) for curve, brief in zip(known, is_brief, strict=True)]
+
+
+def _axis(curves: Sequence[Curve], window: Window) -> Window:
+    ends = [int(end(curve.times_ns)) for curve in curves for end in (np.min, np.max)]
+    return Window(min([window.start_ns, *ends]), max([window.end_ns, window.start_ns + 1, *ends]))
+
+
+def _length(axis: Window) -> int:
+    return axis.end_ns - axis.start_ns
 
 
 def _draw(curve: Curve, window: Window, span: Window) -> Markup:

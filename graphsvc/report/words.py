@@ -4,6 +4,7 @@ from graphsvc.model.diagnosis import Cause, Incident
 
 LOW_CONFIDENCE, HIGH_CONFIDENCE = 0.5, 0.75
 CLOSE_RIVAL = 0.7  # of the first cause's score
+MOST_STEPS = 6  # of a path
 _FAULTS = {"cpu": "CPU", "behaviour": "changed behaviour"}
 
 
@@ -27,10 +28,17 @@ def facts(incident: Incident) -> dict[str, str]:
     known = {
         "Fault": fault(first),
         "Pod": pod(first),
-        "Path": len(incident.path) > 1 and " → ".join(incident.path),
+        "Path": len(incident.path) > 1 and _path(incident.path),
         "Confidence": _confidence(incident),
     }
     return {heading: value for heading, value in known.items() if value}
+
+
+def _path(names: list[str]) -> str:
+    """A long one keeps the symptom and the last steps to the cause."""
+    if len(names) > MOST_STEPS:
+        names = [names[0], f"({len(names) - 4:,} more)", *names[-3:]]
+    return " → ".join(names)
 
 
 def _confidence(incident: Incident) -> str:

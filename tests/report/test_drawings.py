@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphsvc.model.diagnosis import Cause, Incident
 from graphsvc.model.illustration import Call, Curve
-from graphsvc.model.window import SECOND, Window
-from graphsvc.report.call_graph import draw_call_graph, neighbourhood
+from graphsvc.model.window import SECOND, Window, to_datetime
+from graphsvc.report import words
+from graphsvc.report.call_graph import MOST_BRANCHES, draw_call_graph, neighbourhood
 from graphsvc.report.layers import lay_out
 from graphsvc.report.scales import Unit, time_ticks
 from graphsvc.report.timeline import draw_timelines, extremes
@@ -39,8 +41,25 @@ def test_without_a_cycle_every_edge_points_down():
 def test_a_large_graph_keeps_the_informant_and_the_busiest_neighbours():
     counts = Counter({("cause", f"callee{n}"): n for n in range(2, 500)} | {("informant", "cause"): 1, ("x", "y"): 999})
     near, edges = neighbourhood(["cause", "informant", "x", "y", *(f"callee{n}" for n in range(2, 500))], 2, counts)
-    assert near == ["cause", "informant", *(f"callee{n}" for n in range(499, 481, -1))]
+    assert near == ["cause", "informant", *(f"callee{n}" for n in range(499, 499 - MOST_BRANCHES, -1))]
     assert ("informant", "cause") in edges
+
+
+def test_the_first_nodes_stay_next_to_their_callers_in_a_crowd():
+    edges = [("hub", name) for name in "abcdefgh"]
+    assert lay_out(dict.fromkeys(["h", "hub", *"abcdefg"], 300), edges).layer["h"] == 1
+
+
+def test_a_brief_curve_is_not_squeezed_by_a_long_one():
+    brief, long = (Curve("load", "", [0, seconds * SECOND], [1, 2]) for seconds in (60, 7200))
+    window = Window(0, SECOND)
+    assert draw_timelines([brief, long], window) == draw_timelines([brief], window) + draw_timelines([long], window)
+
+
+def test_a_long_path_keeps_its_ends():
+    causes, path = [Cause("s39", "activity", 1)], [f"s{n}" for n in range(40)]
+    incident = Incident("id", to_datetime(0), to_datetime(SECOND), "", "auto", causes, path=path)
+    assert words.facts(incident)["Path"] == "s0 → (36 more) → s37 → s38 → s39"
 
 
 def test_a_cause_that_is_in_no_call_marks_nothing():

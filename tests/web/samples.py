@@ -4,6 +4,7 @@ import json
 import pyarrow as pa
 
 from graphsvc.model.spans import SPANS
+from graphsvc.model.window import SECOND
 from tests.span_samples import MILLISECOND, START_NS
 
 MARKUP = "</textarea></title>\"'><img src=x><script>x=1</script>{{ 1 }}"
@@ -43,3 +44,16 @@ def pipeline(readers=30):
         },
     }
     return io.BytesIO(json.dumps(document).encode())
+
+
+def wide_system(services=2000, seconds=12):
+    """A gateway calls 40 teams, which call the other services. One of those is slow in the last third of the time."""
+    teams = range(1, 41)
+    tables = []
+    for second in range(seconds):
+        late = 500 * (3 * second >= 2 * seconds)
+        spans = [(None, "gateway", 0, 30 + late, "ok")]
+        spans += [(0, f"team-{n}", 1, 20 + late * (n == 35), "ok") for n in teams]
+        spans += [(n % 40 + 1, f"service-{n}", 2, 10 + late * (n == 1234), "ok") for n in range(41, services)]
+        tables.append(trace(f"wide-{second}", spans, START_NS + second * SECOND))
+    return pa.concat_tables(tables)

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 import graphsvc
 from graphsvc.analysis.waterfall import MOST_BARS
-from graphsvc.model.window import SECOND
+from graphsvc.model.window import SECOND, to_datetime
 from tests.span_samples import START_NS, Fault, shop_spans
-from tests.web.samples import EX, MARKUP, pipeline, trace
+from tests.web.samples import EX, MARKUP, pipeline, trace, wide_system
 
 expect.set_options(timeout=10_000)
 
@@ -148,7 +148,40 @@ def test_a_trace_of_50_000_spans_shows_its_failure_and_pages(site, embedded):
     embedded.load(trace("large", [(None, "batch", 0, 50_000, "ok"), *calls], START_NS + SECOND))
     with site.serving(embedded):
         site.open("#trace?id=large")
-        assert site.page.locator("a.span").count() == MOST_BARS
+        expect(site.page.locator(".blamed")).to_be_in_viewport()
+        site.page.get_by_role("button", name="Go to the span").press("Enter")
+        expect(site.page.locator(".blamed")).to_be_focused()
         expect(site.page.locator(".finding")).to_contain_text("The first error began in work in db")
         site.page.get_by_role("link", name="All spans").click()
         expect(site.page.locator(".paging")).to_contain_text(f"Spans 1 to {MOST_BARS}")
+
+
+@pytest.mark.parametrize("address", ["#incidents", "#trace", "#lineage", "#console?name=services"])
+def test_an_empty_store_says_how_to_fill_it(site, address):
+    site.open(address)
+    expect(site.page.locator("main .empty")).to_contain_text(f"OTEL_EXPORTER_OTLP_ENDPOINT={site.url}")
+
+
+def test_the_cause_and_informant_of_2_000_services_are_in_sight(site, embedded):
+    embedded.load(wide_system(seconds=9))
+    [incident] = embedded.diagnose(to_datetime(START_NS + 6 * SECOND), to_datetime(START_NS + 9 * SECOND))
+    cause, informant = (site.page.locator(f".gs-node-{role}") for role in ("cause", "informant"))
+    with site.serving(embedded):
+        site.open(f"#incident?id={incident.id}")
+        for node, name in ((cause, "service-1234"), (informant, "team-35")):
+            expect(node).to_contain_text(name)
+            expect(node).to_be_in_viewport(ratio=1)
+        expect(site.page.locator(".gs-left-out")).to_contain_text("1,980 nodes")
+        site.page.set_viewport_size({"width": 360, "height": 1200})
+        site.open(f"#incident?id={incident.id}")
+        expect(cause).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_view_comes_back_with_the_service(site):
+    site.open("#console")
+    site.page.context.set_offline(True)
+    site.page.get_by_role("link", name="Incidents").click()
+    expect(site.page.locator("#notice")).to_contain_text("can't be reached")
+    site.page.context.set_offline(False)
+    site.page.clock.fast_forward(11_000)
+    expect(site.page.locator("main h1")).to_have_text("Incidents")

@@ -2,10 +2,12 @@
 
 const VIEWS = ["incidents", "incident", "trace", "lineage", "console"];
 const REFRESH_MS = 10_000;
+const REFRESH_PATIENCE_MS = 20_000; // a service that hangs must not pass for a quiet night
 
 const $ = (selector) => document.querySelector(selector);
 const main = $("main");
 let visit = new AbortController(); // ends with the view, so that a late answer can't land in another
+let saidAt = 0;
 
 function route() {
   const [, name, fields] = location.hash.match(/^#?([^?]*)\??(.*)$/);
@@ -23,6 +25,18 @@ function filled(form) {
 
 function say(text, kind = "") {
   Object.assign($("#notice"), { textContent: text, className: kind });
+  delete $("#notice").dataset.waited;
+  saidAt = performance.now();
+}
+
+function countWait() {
+  const seconds = Math.round((performance.now() - saidAt) / 1000);
+  if (seconds > 1) $("#notice.busy")?.setAttribute("data-waited", `${seconds} s`);
+}
+
+function fill(parent, markup) {
+  parent.innerHTML = markup;
+  for (const each of (parent.content ?? parent).querySelectorAll("[data-origin]")) each.textContent = location.origin;
 }
 
 function askForToken(problem = "") {
@@ -35,12 +49,15 @@ function askForToken(problem = "") {
   say(problem, "error");
 }
 
-async function ask(path, body) {
+class Unreachable extends Error {}
+
+async function ask(path, body, patienceMs) {
   const { signal } = visit;
+  const limited = patienceMs ? AbortSignal.any([signal, AbortSignal.timeout(patienceMs)]) : signal;
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}`, "Content-Type": "application/json" };
   const sent = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  const response = await fetch(path, { headers, signal, ...sent }).catch((error) => {
-    throw signal.aborted ? error : new Error("The service can't be reached.");
+  const response = await fetch(path, { headers, signal: limited, ...sent }).catch((error) => {
+    throw signal.aborted ? error : new Unreachable("The service can't be reached.");
   });
   const text = await response.text();
   if (response.ok) return text;
@@ -51,10 +68,10 @@ async function ask(path, body) {
   throw new Error(problem);
 }
 
-function fetchView() {
+function fetchView(patienceMs) {
   const { view, fields } = route();
   fields.delete("query"); // it can be longer than a request line may be
-  return ask(`ui/${view}?${fields}`);
+  return ask(`ui/${view}?${fields}`, null, patienceMs);
 }
 
 // Runs `work` with a notice and without a second press of `button`, and shows what comes of it.
@@ -95,9 +112,9 @@ async function show() {
   main.inert = true;
   await busy("Loading…", null, async () => {
     try {
-      main.innerHTML = await fetchView();
+      fill(main, await fetchView());
     } catch (error) {
-      if (!signal.aborted) showFailure(view);
+      if (!signal.aborted) showFailure(view, error);
       throw error;
     }
   });
@@ -110,9 +127,10 @@ async function show() {
 }
 
 // Keeps a form that holds what was mistyped, and nothing that could pass for the answer.
-function showFailure(view) {
+function showFailure(view, error) {
   const kept = $(`form[data-view=${view}]`) ? [$("main h1"), $("main form")] : [];
   const retry = Object.assign(document.createElement("button"), { textContent: "Try again", onclick: show });
+  retry.toggleAttribute("data-retry", error instanceof Unreachable);
   main.replaceChildren(...kept, retry);
 }
 
@@ -121,10 +139,17 @@ function prepare(fields) {
     const href = addressOf("trace", [["id", id.textContent]]);
     id.replaceWith(Object.assign(document.createElement("a"), { href, textContent: id.textContent }));
   }
+  if ($(".gs-node-cause")) centre($(".gs-node-cause"), $(".gs-graph"));
   if ($("#live")) markUpdated();
   // Someone else's link may hold a costly query, so only named ones run by themselves.
   if ($("textarea")) $("textarea").value = fields.get("query") ?? "";
   if ($("form[data-query]")?.checkValidity()) run($("form[data-query]"));
+}
+
+// On a narrow screen the graph scrolls sideways.
+function centre(node, frame) {
+  const [inner, outer] = [node, frame].map((each) => each.getBoundingClientRect());
+  frame.scrollLeft += inner.left + inner.width / 2 - (outer.left + outer.width / 2);
 }
 
 function markUpdated() {
@@ -133,7 +158,7 @@ function markUpdated() {
 
 async function refresh() {
   const fresh = document.createElement("template");
-  fresh.innerHTML = await fetchView();
+  fill(fresh, await fetchView(REFRESH_PATIENCE_MS));
   const [shown, next] = [$("#live"), fresh.content.querySelector("#live")];
   if (shown && !shown.isEqualNode(next)) {
     const focused = shown.contains(document.activeElement) && document.activeElement.hash;
@@ -145,7 +170,8 @@ async function refresh() {
 
 async function keepFresh() {
   const { signal } = visit;
-  if ($("#live") && !document.hidden && !main.inert) {
+  if ($("[data-retry]") && !main.inert) show();
+  else if ($("#live") && !document.hidden && !main.inert) {
     try {
       await refresh();
       if ($("#notice.stale")) say("");
@@ -168,7 +194,10 @@ function search(button) {
 function judge(button) {
   const group = button.parentElement;
   busy("Saving…", button, async () => {
-    await ask(`incidents/${encodeURIComponent(group.dataset.incident)}/verdict`, { verdict: button.dataset.verdict });
+    const path = `incidents/${encodeURIComponent(group.dataset.incident)}/verdict`;
+    await ask(path, { verdict: button.dataset.verdict }).catch((error) => {
+      throw new Error(`Saving failed. ${error.message}`);
+    });
     for (const each of group.children) each.ariaPressed = String(each === button);
     return `Saved: ${button.textContent.toLowerCase()}.`;
   });
@@ -182,7 +211,7 @@ function run(form) {
   busy("Running…", form.querySelector("button"), async () => {
     history.replaceState(null, "", addressOf("console", [name ? ["name", name] : ["language", language], ...fields]));
     $("#rows").replaceChildren();
-    $("#rows").innerHTML = await ask("ui/rows", { language, ...question });
+    fill($("#rows"), await ask("ui/rows", { language, ...question }));
   });
 }
 
@@ -204,6 +233,7 @@ addEventListener("submit", (event) => {
 addEventListener("click", ({ target }) => {
   if (target.matches("[data-search]")) search(target);
   if (target.matches("[data-verdict]")) judge(target);
+  if (target.matches("[data-jump]")) document.getElementById(target.dataset.jump).focus({ focusVisible: true });
   if (target.matches("[data-open]")) go($("select").value);
   if (target.matches("#sign-out")) askForToken();
 });
@@ -213,3 +243,4 @@ addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
 addEventListener("hashchange", show);
 show();
 setTimeout(keepFresh, REFRESH_MS);
+setInterval(countWait, 1000);
