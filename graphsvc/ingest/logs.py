@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsvc.ingest.origins import with_sources
 from graphsvc.ingest.planning import Plan, Sourced
 from graphsvc.ingest.templates import templates
 from graphsvc.model.iris import iris
@@ -18,7 +19,7 @@ from graphsvc.model.window import MINUTE
 from graphsvc.store import Change, Reader
 from graphsvc.store.change import differs
 from graphsvc.store.schema import LOG, LOG_MINUTE, SPAN, WAS_GENERATED_BY
-from graphsvc.store.types import TEXTS, to_time
+from graphsvc.store.types import to_time
 
 LOG_MINUTE_IRI = "urn:graphsvc:logminute:"
 _IDENTITY = ("time_ns", "trace_id", "span_id", "service", "instance", "severity", "message")
@@ -48,13 +49,10 @@ def plan(reader: Reader, rows: pa.Table) -> Change:
     bounds = ("time_ns", rows["time_ns"][0].as_py(), rows["time_ns"][-1].as_py() + 1)
     records = rows.take(pc.index_in(rows["id"].unique(), rows["id"]))
     stored = reader.nodes(LOG, records["id"], within=bounds, columns=("id", "source", "copies"))
+    records = with_sources(records.drop_columns("source"), stored, "id", rows["id"], rows["source"])
     before = stored.take(pc.index_in(records["id"], stored["id"]))
     is_new = before["id"].is_null()
-    if len(stored) or len(records) < len(rows):
-        source = pc.if_else(is_new, records["source"], before["source"])
-        records = records.drop_columns("source").append_column("source", source)
-        records = records.append_column("copies", _copies(records, before["copies"], rows))
-        change.update(LOG, records.filter(pc.and_not(differs(records.select(["copies"]), before), is_new)))
+    change.update(LOG, records.filter(pc.and_not(differs(records.select(["copies"]), before), is_new)))
     rows = records.filter(is_new)
     if len(rows):
         change.create(LOG, rows)
@@ -84,16 +82,6 @@ def record_ids(rows: pa.Table) -> pa.Array:
         ids.append(f"{LOG_IRI}{digest}-{seen[digest]}" if seen[digest] else LOG_IRI + digest)
         seen[digest] += 1
     return pa.array(ids, pa.string())
-
-
-def _copies(records: pa.Table, known: pa.ChunkedArray, rows: pa.Table) -> pa.Array:
-    """For each record, the sources that gave it besides its first."""
-    place = pc.index_in(rows["id"], records["id"])
-    is_copy = pc.not_equal(rows["source"], records["source"].take(place)).fill_null(True)
-    copies = known.to_pylist()
-    for row, source in zip(place.filter(is_copy).to_pylist(), rows["source"].filter(is_copy).to_pylist(), strict=True):
-        copies[row] = list(dict.fromkeys([*(copies[row] or ()), source]))
-    return pa.array(copies, TEXTS)
 
 
 def _link(change: Change, logs: pa.Table, span_ids: pa.ChunkedArray) -> None:

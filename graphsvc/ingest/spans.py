@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsvc.ingest import fragments, logs, minutes
+from graphsvc.ingest.origins import with_sources
 from graphsvc.ingest.planning import Plan, Sourced
 from graphsvc.ingest.prov import mentions
 from graphsvc.model.iris import iris
@@ -15,7 +16,7 @@ from graphsvc.model.spans import SERVICE_IRI, SPAN_IRI, SPANS, TRACE_IRI, SpanBa
 from graphsvc.model.window import LATEST
 from graphsvc.readers.log_rows import span_events
 from graphsvc.store import Change, Reader
-from graphsvc.store.change import Action, Step, differs
+from graphsvc.store.change import Action, Step
 from graphsvc.store.schema import SERVICE, SPAN, TRACE, WAS_ASSOCIATED_WITH, WAS_INFORMED_BY
 from graphsvc.store.types import with_times
 
@@ -57,16 +58,7 @@ def plan(reader: Reader, rows: pa.Table, sources: pa.Array) -> Change:
     _link(change, spans, len(stored))
     logs.adopt(change, reader, spans.slice(len(stored)))
     _add_services(change, reader, spans["service"].unique())
-    traces = _summarize(spans)
-    before = stored_traces.take(pc.index_in(traces["id"], stored_traces["id"]))
-    first = sources.take(pc.index_in(traces["trace_id"], rows["trace_id"]))
-    source = pc.if_else(before["id"].is_valid(), before["source"], first)
-    is_other = pc.not_equal(sources, source.take(pc.index_in(rows["trace_id"], traces["trace_id"]))).fill_null(False)
-    if pc.any(is_other).as_py():
-        # A trace that a second source adds to has no `source`, so that pruning one source can't take the other's data.
-        shared = _traces_beyond(spans, _merged(stored, rows.filter(pc.invert(is_other))))
-        source = pc.if_else(pc.is_in(traces["trace_id"], shared), pa.scalar(None, pa.string()), source)
-    traces = traces.append_column("source", source)
+    traces = with_sources(_summarize(spans), stored_traces, "trace_id", rows["trace_id"], sources)
     change.put(TRACE, traces, stored_traces)
     minutes.recount(change, reader, added=traces, removed=stored_traces)
     mentions.keep(change, reader)
@@ -75,11 +67,6 @@ def plan(reader: Reader, rows: pa.Table, sources: pa.Array) -> Change:
 
 def _merged(stored: pa.Table, rows: pa.Table) -> pa.Table:
     return fragments.adopt_shared_children(fragments.merge(pa.concat_tables([stored.select(_STATED), rows])))
-
-
-def _traces_beyond(spans: pa.Table, part: pa.Table) -> pa.ChunkedArray:
-    """The ids of the traces of which `spans` say more than `part` does."""
-    return spans["trace_id"].filter(differs(spans.select(_STATED), part.take(pc.index_in(spans["id"], part["id"]))))
 
 
 def stored_spans(reader: Reader, traces: pa.Table, columns: tuple[str, ...] = ()) -> pa.Table:

@@ -26,9 +26,10 @@ SPAN = NodeType(
 )
 TRACE = NodeType(
     "Trace",
-    "The spans that share a `trace_id`. `untimed` counts those that state no time; `source` is its only file, or null.",
+    "The spans that share a `trace_id`. `untimed` counts those that state no time. "
+    "`source` is its first file and `copies` the later ones.",
     ("Entity",),
-    {"trace_id": TEXT, **_INTERVAL, "spans": INTEGER, "untimed": INTEGER, "source": TEXT},
+    {"trace_id": TEXT, **_INTERVAL, "spans": INTEGER, "untimed": INTEGER, "source": TEXT, "copies": TEXTS},
     indexed=("start_ns",),
 )
 LOG = NodeType(

@@ -59,6 +59,8 @@ def terms(owner: NodeType | EdgeType) -> dict[str, Term]:
         standard = {"time": PROV + "atTime"} if owner.name in _EVENTS else {}
     found = {}
     for name, data_type in properties.items():
+        if name == "copies":  # or an export would change by being loaded
+            continue
         first, *others = name.split("_")
         iri = standard.get(name, GS + first + "".join(map(str.capitalize, others)))
         datatype, write, read = _LITERALS.get(data_type, ("string", json.dumps, json.loads))

@@ -51,9 +51,13 @@ def ended(reader: Reader, before: int, rows: int) -> Change:
 
 
 def from_source(reader: Reader, source: str, rows: int) -> Change:
-    """Of the logs, only the spans' own events go: another source may have brought the rest."""
+    """The traces of which no other source gave a span. Of the logs, only the spans' own events go with them."""
     change = Change()
-    if len(traces := _first_traces(reader, "t.source = $source", rows, source=source)):
+    found = reader.nodes(
+        TRACE, _first_traces(reader, "t.source = $source OR $source IN t.copies", rows, source=source)["id"]
+    )
+    change.update(TRACE, without_source(found.filter(found["copies"].is_valid()), source))
+    if len(traces := found.filter(found["copies"].is_null())):
         spans = stored_spans(reader, traces)
         change.delete(SPAN, spans["id"])
         _delete(change, reader, TRACE, traces)

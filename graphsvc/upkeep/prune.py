@@ -152,7 +152,7 @@ def _unknown(source: str, sources: dict[NodeType, set[str]]) -> UsageError:
     shown = get_close_matches(source, names, SOURCES_SHOWN, cutoff=0)
     more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
     listing = f"its sources are {', '.join(shown)}{more}" if names else "it knows no source"
-    return UsageError(f"nothing in the store came from {source} alone; {listing}")
+    return UsageError(f"nothing in the store came from {source}; {listing}")
 
 
 def _documents_given_twice(reader: Reader, source: str) -> Change:

@@ -100,18 +100,20 @@ def test_runs_and_findings_go_and_verdicts_stay(embedded):
     assert embedded.store.node_counts() == {"Store": 1, "Verdict": 1}
 
 
-def test_a_source_takes_nothing_that_only_another_brought(graph):
+def test_a_source_takes_no_trace_that_another_gave_too(graph):
     spans = shop_spans(seconds=3, traces_per_second=1)
     load(graph, [with_event(spans.slice(0, 26)), with_event(spans.slice(26, 4))], "a.json")
     ids = {name: spans[name][0].as_py() for name in ("trace_id", "span_id")}
     load(graph, [SpanBatch(spans.slice(13)), logs({"time_ns": START_NS, "message": "from b", **ids})], "b.json")
     deleted = graph.prune(source="./a.json")
-    assert (deleted["Trace"], deleted["Span"], deleted["Log"]) == (2, 26, 1)
+    assert (deleted["Trace"], deleted["Span"], deleted["Log"]) == (1, 13, 1)
     left = contents(graph.store)
-    assert {span["span_id"] for span in left["Span"]} == set(spans["span_id"][26:].to_pylist())
+    assert {span["span_id"] for span in left["Span"]} == set(spans["span_id"][13:].to_pylist())
     assert {log["message"] for log in left["Log"]} == {"from b", "retry"}  # the event of a span that stays
-    with pytest.raises(UsageError, match=r"came from a\.json alone; its sources are b\.json$"):
+    with pytest.raises(UsageError, match=r"came from a\.json; its sources are b\.json$"):
         graph.prune(source="a.json")
+    graph.prune(source="b.json")
+    assert graph.store.node_counts() == {"Store": 1}
 
 
 def files(seed):
