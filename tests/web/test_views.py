@@ -2,6 +2,7 @@ import pytest
 
 from graphsvc.analysis.neighbours import MOST_PER_RELATION, neighbours
 from graphsvc.analysis.waterfall import MOST_BARS, waterfall
+from graphsvc.api import web
 from graphsvc.model.errors import UsageError
 from graphsvc.model.window import SECOND
 from tests.span_samples import MILLISECOND, START_NS, shop_spans
@@ -45,3 +46,9 @@ def test_a_deep_chain_keeps_its_root_and_its_failure(embedded):
     bars = waterfall(embedded.store, "deep").bars
     assert (len(bars), bars[0].depth, bars[-1].depth, bars[-1].starts_error) == (MOST_BARS, 0, size - 1, True)
     assert [bar.depth for bar in waterfall(embedded.store, "deep", size - 2).bars] == [size - 2, size - 1]
+
+
+def test_a_store_is_empty_until_something_is_loaded(graph):
+    assert b"The store is empty" in web.trace(graph).body
+    graph.load(shop_spans(seconds=1))
+    assert b"The store is empty" not in web.trace(graph).body
