@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -10,9 +11,11 @@ import graphsvc
 from graphsvc.api.dependencies import JsonBody, raw_body
 from graphsvc.model.slices import Localization
 from graphsvc.report.documents import to_json
+from graphsvc.store.limits import MAX_SECONDS, Limits
 
 # A parser holds the GIL from first byte to last, so on any thread of the server's a larger body would stall intake.
 IN_PROCESS_BYTES = 1 << 20
+SECONDS_PER_MIB, MEMORY_MB_PER_MIB = 2, 32  # on top of a query's limits, so that the largest body allowed fits
 
 router = APIRouter()
 
@@ -37,8 +40,14 @@ def localize(body: Annotated[bytes, Depends(raw_body)], request: Request) -> Res
     if len(body) <= IN_PROCESS_BYTES:
         status, document = answer(body)
     else:
-        status, document = state.table_worker.call(f"{__name__}:answer", body, limits=state.limits)
+        status, document = state.table_worker.call(f"{__name__}:answer", body, limits=_limits(state.limits, body))
     return Response(document, status, media_type="application/json")
+
+
+def _limits(query: Limits, body: bytes) -> Limits:
+    mib = len(body) >> 20
+    seconds = min(query.seconds + SECONDS_PER_MIB * mib, MAX_SECONDS)
+    return replace(query, seconds=seconds, memory_mb=query.memory_mb + MEMORY_MB_PER_MIB * mib)
 
 
 def answer(body: bytes) -> tuple[int, str]:
