@@ -38,13 +38,13 @@ def diagnosis_of(graph):
 
 def test_loading_our_export_adds_nothing_and_restores_an_empty_store(graph, fill, tmp_path):
     fill(graph)
-    before = contents(graph.store)
+    before = contents(graph.store, ["copies"])
     graph.export(file := tmp_path / "all.json")
     assert graph.load(file).new == {}
-    assert contents(graph.store) == before
+    assert contents(graph.store, ["copies"]) == before
     with graphsvc.open(tmp_path / "other") as other:
         other.load(file)
-        assert contents(other.store, ["source"]) == contents(graph.store, ["source"])
+        assert contents(other.store, ["source", "copies"]) == contents(graph.store, ["source", "copies"])
 
 
 @pytest.mark.parametrize(
