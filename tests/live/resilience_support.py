@@ -3,6 +3,7 @@
 import io
 import json
 import resource
+import sys
 import threading
 import time
 from collections import Counter
@@ -24,6 +25,7 @@ from tests.span_samples import Fault, shop_spans
 HISTORY_SECONDS = 90
 BATCH_NS = SECOND // 2
 _NOT_SENT = ("Anomaly", "Diagnosis", "WAS_DERIVED_FROM", "WAS_INFLUENCED_BY", "source")
+_BY_ORDER = ("last_start_ns",)  # a minute's bound, which stays wide when a trace's earlier spans arrive later
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -70,12 +72,16 @@ def is_drained(service):
 
 def differences(store, bodies, folder):
     """The nodes and relationships that a store lacks, and those it has too many, against one load of the requests."""
+    ignored = (*_NOT_SENT, *_BY_ORDER)
     with graphsvc.open(folder / "expected") as reference, graphsvc.open(store) as graph:
         reference.load(io.BytesIO(b"".join(bodies)))
         expected, found = (
-            Counter((name, repr(row)) for name, rows in contents(each.store, _NOT_SENT).items() for row in rows)
+            Counter((name, repr(row)) for name, rows in contents(each.store, ignored).items() for row in rows)
             for each in (reference, graph)
         )
+    for sign, rows in (("lost", expected - found), ("extra", found - expected)):
+        for row in list(rows)[:3]:
+            print(sign, *row, file=sys.stderr)
     spans = sum(name == "Span" for name, _ in expected)
     return {"spans": spans, "lost": (expected - found).total(), "extra": (found - expected).total()}
 

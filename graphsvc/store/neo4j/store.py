@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from graphsvc.store.schema import FORMAT_VERSION, STORE_ID
 SCHEMES = ("neo4j", "neo4j+s", "neo4j+ssc", "bolt", "bolt+s", "bolt+ssc")
 CONNECT_SECONDS = 10
 RETRY_SECONDS = 30  # long enough for a cluster to elect a leader
+RACE_PAUSE_SECONDS = 0.2
 
 _STORE_NODE = f"(s:Store {{id: '{STORE_ID}'}})"
 _ENSURE_STORE_NODE = (
@@ -131,10 +133,7 @@ class Neo4jStore(Store):
             check_format(self.location, version or 0)
             if is_unfinished:
                 raise unfinished_copy(self.location)
-        present = set(session.run("SHOW INDEXES YIELD name").value())
-        if missing := [statement for name, statement in statements.ddl().items() if name not in present]:
-            session.execute_write(lambda transaction: [transaction.run(each).consume() for each in missing])
-            session.run("CALL db.awaitIndexes()").consume()
+        _create_indexes(session)
         if not found:
             session.execute_write(lambda tx: tx.run(_ENSURE_STORE_NODE, uuid=uuid.uuid4().hex).consume())
 
@@ -146,6 +145,24 @@ class _Reader(Reader):
     def read(self, query: str, schema: pa.Schema, **parameters: Any) -> pa.Table:
         result = self._transaction.run(statements.as_one_row(query, schema), to_utc(parameters))
         return statements.to_table(result.single(strict=True)[0], schema)
+
+
+def _create_indexes(session: neo4j.Session) -> None:
+    """IF NOT EXISTS doesn't hold against another process that is creating the same index, so we look again."""
+
+    deadline = time.monotonic() + RETRY_SECONDS
+    while True:
+        present = set(session.run("SHOW INDEXES YIELD name").value())
+        if not (missing := [statement for name, statement in statements.ddl().items() if name not in present]):
+            return
+        try:
+            session.execute_write(lambda tx, ddl: [tx.run(each).consume() for each in ddl], missing)
+            session.run("CALL db.awaitIndexes()").consume()
+            return
+        except neo4j.exceptions.ClientError as error:
+            if not (error.code or "").endswith("AlreadyExists") or time.monotonic() > deadline:
+                raise
+            time.sleep(RACE_PAUSE_SECONDS)
 
 
 def _parse(uri: str) -> tuple[str, tuple[str, str] | None]:
