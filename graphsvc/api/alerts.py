@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from graphsvc.api.state import state_folder
+from graphsvc.live.state import state_folder
 from graphsvc.live.watcher import MOST_ALERTS, Watcher
 from graphsvc.live.webhook import Webhook
 from graphsvc.model.window import to_ns

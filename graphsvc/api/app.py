@@ -25,10 +25,10 @@ from graphsvc.api.errors import ERROR_RESPONSES, add_error_handlers
 from graphsvc.api.guard import Guard
 from graphsvc.api.lanes import Lanes
 from graphsvc.api.settings import Settings
-from graphsvc.api.state import state_folder
 from graphsvc.api.tokens import send_tokens, service_token
 from graphsvc.graph import Graph
 from graphsvc.live.jobs import Jobs
+from graphsvc.live.state import state_folder
 from graphsvc.store.worker import Worker
 
 _SENDING = (intake, alerts)

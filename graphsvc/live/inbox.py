@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from graphsvc.live.state import state_folder
 from graphsvc.model.errors import StoreError
-from graphsvc.model.places import recordings_folder
 from graphsvc.store import Store
 from graphsvc.store.embedded.journal import flush
 
@@ -27,10 +27,12 @@ class BusyError(StoreError):
 
 
 def inbox_folder(store: Store) -> Path:
-    if store.engine == "embedded":
-        return Path(store.location) / "inbox"
-    recordings = recordings_folder(store.location)
-    return recordings.parent.with_name("inbox") / recordings.name
+    return state_folder(store, "inbox")
+
+
+def age(entry: Path) -> float:
+    """The seconds since it was received."""
+    return max(time.time_ns() - int(entry.name.partition("-")[0]), 0) / 1e9
 
 
 class Inbox:

@@ -2,33 +2,28 @@
 
 import logging
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from graphsvc.ingest import loader
-from graphsvc.ingest.own import split
 from graphsvc.ingest.planning import Sourced
 from graphsvc.live import inbox_entry
 from graphsvc.live.inbox import Inbox
+from graphsvc.live.inbox_round import Round
 from graphsvc.live.inbox_suspects import Suspects
 from graphsvc.model.errors import InputError, StoreError
-from graphsvc.model.prov import ProvBatch
-from graphsvc.model.spans import SpanBatch
 from graphsvc.store import Store
-from graphsvc.store.schema import STORE
+from graphsvc.store.schema import SPAN
 
-ROUND_BYTES = 64 << 20  # of tables in memory; the write takes several times this
 GAP_SECONDS = 0.15  # between writes, so that small requests gather
 BACKLOG_BYTES = 1 << 20  # with this much waiting, there is no gap
 POLL_SECONDS = 1  # for the entries of another process that has died
 MAX_PAUSE_SECONDS = 5
 STOP_SECONDS = 20
-_STATEMENT_BYTES = 500
 
 log = logging.getLogger("graphsvc")
 
@@ -40,6 +35,7 @@ class Drain(threading.Thread):
         self.arrived = threading.Event()
         self._inbox, self._store = inbox, store
         self._stopping = threading.Event()
+        self._unfinished: dict[Path, int] = {}
 
     def stop(self) -> None:
         """Write one more round. What is left stays in the inbox for the next start."""
@@ -72,37 +68,40 @@ class Drain(threading.Thread):
         if self._inbox.entries():
             with suppress(Timeout), FileLock(self._inbox.folder / "lock", timeout=0, mode=0o600):
                 suspects = Suspects(self._inbox.folder)
-                if entries := suspects.due(self._inbox.entries()):
-                    self._write(entries, suspects)
+                if suspects.due(self._inbox.entries()):
+                    self._write(suspects)
                     return True
         self._inbox.sweep()
         return False
 
-    def _write(self, entries: list[Path], suspects: Suspects) -> None:
-        taken: list[Path] = []
-        batches: list[Sourced[Any]] = []
-        size = 0
+    def _write(self, suspects: Suspects) -> None:
+        # Asking for the room also rebuilds a graph that needs it, so a kill during that blames no entry.
+        taken = Round(self._store.block_room(SPAN), self._unfinished)
         try:
-            for entry in entries:
-                taken.append(entry)
-                for source, batch in self._read(entry):
-                    size += _memory(batch)
-                    batches += [(source, part) for part in (split(batch) if isinstance(batch, ProvBatch) else [batch])]
-                if size >= ROUND_BYTES:
-                    break
+            self._gather(taken, suspects)
             with self._store.session():
-                self._store.nodes(STORE)  # a rebuild of the graph happens here, where a kill blames no entry
-                suspects.writing(taken)
-                loader.write(self._store, _joined(batches))
+                suspects.writing(taken.entries)
+                loader.write(self._store, taken.batches())
         except Exception:
             suspects.writing([])
             self._store.revision()  # where this fails too, the entries are not to blame
-            suspects.writing(taken)
+            suspects.writing(taken.entries)
             suspects.failed()
             raise
         suspects.succeeded()
-        self._inbox.remove(taken)
+        self._unfinished = taken.unfinished
+        self._inbox.remove([entry for entry in taken.entries if entry not in taken.unfinished])
         self.counts["writes"] += 1
+
+    def _gather(self, taken: Round, suspects: Suspects) -> None:
+        while fresh := sorted(set(suspects.due(self._inbox.entries())).difference(taken.entries)):
+            for entry in fresh:
+                taken.entries.append(entry)
+                taken.add(entry, self._read(entry))
+                if taken.is_full:
+                    return
+            if not taken.fills_soon or self._stopping.wait(GAP_SECONDS):
+                return
 
     def _read(self, entry: Path) -> list[Sourced[Any]]:
         try:
@@ -111,19 +110,3 @@ class Drain(threading.Thread):
             log.warning("set aside %s: %s", entry.rename(entry.with_suffix(".damaged")), error)
             self.counts["damaged_entries"] += 1
             return []
-
-
-def _joined(batches: list[Sourced[Any]]) -> list[Sourced[Any]]:
-    """Each source's spans as one batch, since every batch has a cost of its own."""
-    spans: defaultdict[str, list[pa.Table]] = defaultdict(list)
-    for source, batch in batches:
-        if isinstance(batch, SpanBatch):
-            spans[source].append(batch.table)
-    joined = [(source, SpanBatch(pa.concat_tables(tables).combine_chunks())) for source, tables in spans.items()]
-    return joined + [(source, batch) for source, batch in batches if not isinstance(batch, SpanBatch)]
-
-
-def _memory(batch: inbox_entry.Batch) -> int:
-    if isinstance(batch, ProvBatch):
-        return _STATEMENT_BYTES * len(batch.statements)
-    return sum(table.get_total_buffer_size() for table in vars(batch).values())

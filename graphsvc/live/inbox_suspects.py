@@ -23,7 +23,7 @@ class Suspects:
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "suspects.json"
-        self._most = ROUND_ENTRIES
+        self._most, self._now = ROUND_ENTRIES, time.time()
         self._writing: list[str] = []
         self._postponed: dict[str, list[float]] = {}  # the last delay, and when it ends
         with suppress(OSError, ValueError):  # losing it only starts the search again
@@ -33,7 +33,7 @@ class Suspects:
 
     def due(self, entries: list[Path]) -> list[Path]:
         self._postponed = {e.name: self._postponed[e.name] for e in entries if e.name in self._postponed}
-        again = [name for name, (_, until) in self._postponed.items() if until <= time.time()]
+        again = [name for name, (_, until) in self._postponed.items() if until <= self._now]
         fresh = [entry for entry in entries if entry.name not in self._postponed]
         return [self._file.with_name(again[0])] if again else fresh[: self._most]
 

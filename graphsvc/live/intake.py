@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ from typing import Self
 
 from graphsvc.ingest.secrets import mask
 from graphsvc.live import inbox_entry
-from graphsvc.live.inbox import Inbox, inbox_folder
+from graphsvc.live.inbox import Inbox, age, inbox_folder
 from graphsvc.live.inbox_drain import Drain
 from graphsvc.live.intake_requests import Decoded
 from graphsvc.model.errors import InputError, StoreError
@@ -81,9 +80,8 @@ class Intake:
     def stats(self) -> dict[str, float]:
         """Names that end in `_total` count since the start. The others are levels."""
         entries = self._inbox.entries()
-        oldest_ns = int(entries[0].name.partition("-")[0]) if entries else time.time_ns()
         totals = {f"{name}_total": count for name, count in (*self._counts.items(), *self._drain.counts.items())}
-        lag = max(time.time_ns() - oldest_ns, 0) / 1e9 if entries else 0
+        lag = age(entries[0]) if entries else 0
         return {**totals, "queue_entries": len(entries), "queue_bytes": self._inbox.size(), "lag_seconds": lag}
 
 

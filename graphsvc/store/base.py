@@ -76,6 +76,10 @@ class Store(Reader):
     def session(self) -> AbstractContextManager[object]:
         """Keep the store ready between the calls made inside. It can be nested."""
 
+    def block_room(self, node_type: NodeType) -> int:
+        """How many more of these nodes make a write of the size that costs least for each."""
+        return self.batch_rows
+
     def lingering(self) -> AbstractContextManager[object]:
         """For a service: stay ready for a while after each write, unless another process needs the store."""
         return nullcontext()

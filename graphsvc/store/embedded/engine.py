@@ -19,7 +19,8 @@ MEMORY_SHARE = 0.25  # the engine's default is most of the machine
 MAX_FILE_BYTES = 1 << 40  # it reserves this much address space
 MAX_HOPS = 1_000_000  # by default a path silently ends at 30
 ARROW_CHUNK_ROWS = 1 << 17
-# A checkpoint packs each table's last 131,072 rows again, so one after every COPY would cost more than the COPY.
+BLOCK_ROWS = 1 << 17  # the engine's node group
+# A checkpoint packs each table's last block again, so one after every COPY would cost more than the COPY.
 CHECKPOINT_ROWS = 1_500_000  # it bounds the memory that unpacked rows take
 STEP_ROWS = 2048  # the least that a step counts for
 

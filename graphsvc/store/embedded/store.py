@@ -19,10 +19,11 @@ from graphsvc.store.base import Limits, QueryResult, Reader, Store, check_format
 from graphsvc.store.change import Change
 from graphsvc.store.cypher_text import inline_bounds
 from graphsvc.store.embedded import lock
-from graphsvc.store.embedded.engine import MAX_FILE_BYTES, MAX_HOPS
+from graphsvc.store.embedded.engine import BLOCK_ROWS, MAX_FILE_BYTES, MAX_HOPS
 from graphsvc.store.embedded.index import Index
 from graphsvc.store.embedded.journal import Journal, flush
 from graphsvc.store.schema import FORMAT_VERSION
+from graphsvc.store.types import INTEGER, NodeType
 from graphsvc.store.worker import Worker
 
 _ANALYST = "graphsvc.store.embedded.analyst:run_query"
@@ -110,6 +111,10 @@ class EmbeddedStore(Store):
         if answer is None:
             raise limits.too_many_rows()
         return QueryResult(*answer)
+
+    def block_room(self, node_type: NodeType) -> int:
+        counted = self.read(f"MATCH (n:`{node_type.label}`) RETURN count(*) AS n", pa.schema({"n": INTEGER}))
+        return BLOCK_ROWS - int(counted["n"][0].as_py()) % BLOCK_ROWS
 
     def revision(self) -> str:
         with self._turn():
