@@ -1,6 +1,7 @@
 """The inbox: what the service has acknowledged and the store doesn't hold yet, as a file for each request.
 
-A file is written under another name, flushed and renamed, so it is whole or absent, and processes can share the folder.
+A file is written under another name, then renamed and flushed, so processes can share the folder. A power cut can
+leave one incomplete, but not one that was acknowledged.
 """
 
 import os
@@ -44,7 +45,8 @@ class Inbox:
     def check_room(self) -> None:
         """Raise `StoreError` if nothing can be added now."""
         try:
-            self._create()
+            if not self.folder.is_dir():
+                self._create()
             free = shutil.disk_usage(self.folder).free
         except OSError as error:
             raise self._unwritable(error.strerror) from None
@@ -56,15 +58,14 @@ class Inbox:
             )
 
     def put(self, content: bytes) -> None:
-        """Return once the content would outlast a power cut."""
-        self.check_room()
+        """Return once the content would outlast a power cut. Call `check_room` first."""
         partial = self.folder / f"{time.time_ns():020d}-{secrets.token_hex(6)}.partial"
         try:
             with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 file.write(content)
                 file.flush()
+                partial.rename(partial.with_suffix(".entry"))  # first, so that one commit of the file system has both
                 os.fsync(file.fileno())
-            partial.rename(partial.with_suffix(".entry"))
             flush(self.folder)
         except OSError as error:
             with suppress(OSError):

@@ -1,9 +1,9 @@
 """Live intake. A request is decoded, masked and kept in the inbox before it is acknowledged, and stored soon after."""
 
-import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Self
 
@@ -20,9 +20,6 @@ from graphsvc.store import Store
 
 RETRY_SECONDS = 2  # exporters give up after about ten
 THREADS = 8  # for each protocol; most of them wait for the disk
-_DECODERS = 2  # decoding holds the GIL, so more would only take memory
-# After each call into Arrow or the system, the drain waits this long for a decoder to give up the GIL.
-_SWITCH_SECONDS = 0.0002
 _COUNTS = ("spans", "log_records", "samples", "statements", "rejected_records", "bad_requests", "refused_requests")
 
 
@@ -32,12 +29,11 @@ class Intake:
     def __init__(self, store: Store, max_queue_bytes: int) -> None:
         self._inbox = Inbox(inbox_folder(store), max_queue_bytes)
         self._store, self._drain, self._running = store, Drain(self._inbox, store), ExitStack()
-        self._decoders = threading.Semaphore(_DECODERS)
+        # One thread: decoding holds the GIL, so more would only take memory.
+        self._decoder = ThreadPoolExecutor(1, "graphsvc-decoder")
         self._counts, self._counting = Counter(dict.fromkeys(_COUNTS, 0)), threading.Lock()
 
     def __enter__(self) -> Self:
-        self._running.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_SECONDS)
         self._running.enter_context(self._store.lingering())
         self._drain.start()
         self._running.callback(self._drain.stop)
@@ -50,9 +46,8 @@ class Intake:
         """Return once the request is durable. After a `StoreError` it is worth sending again; after others, not."""
         try:
             self._inbox.check_room()  # before the costly part, so that overload is cheap to refuse
-            with self._decoders:
-                decoded = decode()
-                batches = [mask(batch) for batch in decoded.batches if _size(batch)[1]]
+            decoded = self._decoder.submit(decode).result()
+            batches = [mask(batch) for batch in decoded.batches if _size(batch)[1]]
             if batches:
                 self._inbox.put(inbox_entry.encode(source, batches))
                 self._drain.arrived.set()

@@ -16,6 +16,7 @@ from graphsvc.store.limits import Limits as Limits
 from graphsvc.store.schema import EDGE_TYPES, FORMAT_VERSION, NODE_TYPES
 from graphsvc.store.types import INTEGER, NodeType
 
+KEYS = "UNWIND $keys AS wanted"
 KEYS_PER_READ = 100_000
 
 
@@ -43,7 +44,7 @@ class Reader(ABC):
         schema = node_type.columns(*columns) if columns else node_type.schema
         match = f"MATCH (n:`{node_type.label}`)"
         if keys is not None:
-            match = f"UNWIND $keys AS wanted MATCH (n:`{node_type.label}` {{`{by}`: wanted}})"
+            match = f"{KEYS} MATCH (n:`{node_type.label}` {{`{by}`: wanted}})"
         where = f"WHERE n.`{within[0]}` >= {within[1]:d} AND n.`{within[0]}` < {within[2]:d}" if within else ""
         query = f"{match} {where} RETURN " + ", ".join(f"n.`{name}` AS `{name}`" for name in schema.names)
         if keys is None:

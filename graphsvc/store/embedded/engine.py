@@ -9,6 +9,7 @@ import ladybug
 import psutil
 import pyarrow as pa
 
+from graphsvc.store.base import KEYS
 from graphsvc.store.change import Action, Change, Step
 from graphsvc.store.cypher_text import inline_bounds
 from graphsvc.store.schema import EDGE_TYPES, FORMAT_VERSION, NODE_TYPES, STORE_ID
@@ -86,6 +87,9 @@ class Engine:
             yield connection
 
     def read(self, query: str, schema: pa.Schema, parameters: Mapping[str, Any]) -> pa.Table:
+        if KEYS in query and parameters["keys"]:  # a table of keys is passed ten times faster than a list
+            query = query.replace(KEYS, "LOAD FROM $keys WITH c0 AS wanted")
+            parameters = {**parameters, "keys": pa.table({"c0": pa.array(parameters["keys"])})}
         # Not `query_as_arrow`: it is faster, but turns nulls into garbage.
         with self.connection() as connection, run(connection, *inline_bounds(query, parameters)) as result:
             return conform(result.get_as_arrow(ARROW_CHUNK_ROWS), schema)
