@@ -117,20 +117,23 @@ def _cpu(*processes: psutil.Process | None) -> float:
     return sum(sum(process.cpu_times()[:4]) for process in processes if process)
 
 
+def _family(service: Service) -> list[psutil.Process]:
+    return [service.worker, *service.worker.children()]
+
+
 def _timed(
     service: Service, bodies: list[bytes], server: psutil.Process | None = None, *, stores: bool = True
 ) -> tuple[float, float]:
     """Spans a second until queryable: by the clock, and by the CPU time of the service and the database."""
-    process = service.worker
     for part in (bodies[:WARM_UP], bodies[WARM_UP:]):
-        start, cpu = time.monotonic(), _cpu(process, server)
+        start, cpu = time.monotonic(), _cpu(*_family(service), server)
         with ThreadPoolExecutor(SENDERS) as pool:
             list(pool.map(lambda body: deliver(service, body, Counter()), part))
         drained(service.log.parent)
         if stores:
             service.http.post("/cypher", json={"query": _COUNT}, headers=_READER).raise_for_status()
     spans = len(part) * SPANS_PER_REQUEST
-    return spans / (time.monotonic() - start), spans / (_cpu(process, server) - cpu)
+    return spans / (time.monotonic() - start), spans / (_cpu(*_family(service), server) - cpu)
 
 
 def rate(engine: str, spans: int) -> None:
@@ -215,16 +218,15 @@ def restart(spans_per_second: float) -> None:
 
 
 def memory(title: str, minutes: float, spans_per_second: float, senders: int = SENDERS, **settings: int) -> None:
-    """The service's resident memory, in each tenth of the run."""
+    """The resident memory of the service and its decoders, in each tenth of the run."""
     rows = []
     with scratch_folder() as folder, Service(folder / "store", folder, **settings) as service:
-        process = service.worker
         with sending(service, spans_per_second, senders) as replies:
             for tenth in range(1, 11):
                 sizes = []
                 for _ in range(60):
                     time.sleep(minutes / 10)
-                    sizes.append(process.memory_info().rss / 2**20)
+                    sizes.append(sum(process.memory_info().rss for process in _family(service)) / 2**20)
                 rows.append([tenth * minutes / 10, statistics.median(sizes), max(sizes)])
                 note(f"{rows[-1][0]:.1f} of {minutes} minutes: {rows[-1][1]:.0f} MiB")
         drained(folder)
@@ -236,7 +238,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("rate", "kill", "restart", "soak", "overload", "decoder"))
     parser.add_argument("--engine", choices=ENGINES, default="embedded", help="for rate")
-    parser.add_argument("--spans", type=int, default=500_000, help="for rate")
+    parser.add_argument("--spans", type=int, default=1_000_000, help="for rate")
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--minutes", type=float, default=15, help="for soak and overload")
     parser.add_argument("--spans-per-second", type=float, default=2000, help="for kill, restart and soak")

@@ -4,7 +4,7 @@ import gzip
 import io
 import logging
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
@@ -17,9 +17,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from graphsvc.live import intake_requests
+from graphsvc.live.decoders import Decode, Prepared
 from graphsvc.live.inbox import BusyError
 from graphsvc.live.intake import RETRY_SECONDS, THREADS, Intake
-from graphsvc.live.intake_requests import SIGNALS, Decoded, Signal
+from graphsvc.live.intake_requests import SIGNALS, Signal
 from graphsvc.model.errors import InputError, StoreError, UsageError
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -37,7 +38,7 @@ class Receiver:
         self._threads = anyio.CapacityLimiter(THREADS)
         self._held = 0
 
-    async def receive(self, request: Request, source: str, decode: Callable[[bytes], Decoded]) -> Decoded:
+    async def receive(self, request: Request, source: str, decode: Decode) -> Prepared:
         encoding = request.headers.get("content-encoding", "").strip().lower()
         if encoding not in ("", "identity", "none", "gzip", "deflate"):
             raise HTTPException(415, "Content-Encoding must be gzip or deflate, or absent")
@@ -50,7 +51,7 @@ class Receiver:
                     self._intake.count("refused_requests")
                     raise BusyError("too many requests are being received at once")
             return await anyio.to_thread.run_sync(
-                self._intake.accept, source, lambda: decode(self._inflate(body, encoding)), limiter=self._threads
+                self._intake.accept, source, decode, lambda: self._inflate(body, encoding), limiter=self._threads
             )
         except StoreError as error:
             raise HTTPException(429 if isinstance(error, BusyError) else 503, str(error), _RETRY) from None
@@ -137,7 +138,8 @@ def _add_otlp_route(signal: Signal) -> None:
         try:
             if (decode := decoders.get(_media_type(request))) is None:
                 raise HTTPException(415, f"Content-Type must be {PROTOBUF} or {JSON}")
-            return _reply(request, signal.reply(await request.app.state.receiver.receive(request, "otlp", decode)))
+            accepted = await request.app.state.receiver.receive(request, "otlp", decode)
+            return _reply(request, signal.reply(accepted.rejected, accepted.reason))
         except HTTPException as refusal:
             return otlp_refusal(request, refusal)
 

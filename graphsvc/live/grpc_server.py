@@ -48,7 +48,8 @@ def _export(intake: Intake, tokens: Sequence[bytes], signal: Signal, messages: I
     if body is None:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call holds no readable message")
     try:
-        return bytes(signal.reply(intake.accept("otlp", partial(signal.from_protobuf, body))).SerializeToString())
+        accepted = intake.accept("otlp", signal.from_protobuf, lambda: body)
+        return bytes(signal.reply(accepted.rejected, accepted.reason).SerializeToString())
     except InputError as error:
         code, message = grpc.StatusCode.INVALID_ARGUMENT, str(error)
     except StoreError as error:

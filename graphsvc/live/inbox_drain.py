@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -34,11 +35,12 @@ class Drain(threading.Thread):
         self.counts = Counter(dict.fromkeys(("writes", "failed_writes", "damaged_entries"), 0))
         self.arrived = threading.Event()
         self._inbox, self._store = inbox, store
-        self._stopping = threading.Event()
+        self._stopping, self._deadline = threading.Event(), float("inf")
         self._unfinished: dict[Path, int] = {}
 
     def stop(self) -> None:
-        """Write one more round. What is left stays in the inbox for the next start."""
+        """Write for a while longer. What is left stays in the inbox for the next start."""
+        self._deadline = time.monotonic() + STOP_SECONDS / 2
         self._stopping.set()
         self.arrived.set()
         self.join(STOP_SECONDS)
@@ -53,6 +55,7 @@ class Drain(threading.Thread):
                     self.arrived.wait(0 if is_last else POLL_SECONDS)
                     continue
                 pause, last_problem = GAP_SECONDS, ""
+                is_last = time.monotonic() > self._deadline
                 if self._inbox.size() >= BACKLOG_BYTES:
                     continue
             except Exception as error:

@@ -3,19 +3,13 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Self
 
-from graphsvc.ingest.secrets import mask
-from graphsvc.live import inbox_entry
+from graphsvc.live.decoders import Decode, Decoders, Prepared
 from graphsvc.live.inbox import Inbox, age, inbox_folder
 from graphsvc.live.inbox_drain import Drain
-from graphsvc.live.intake_requests import Decoded
 from graphsvc.model.errors import InputError, StoreError
-from graphsvc.model.logs import LogBatch
-from graphsvc.model.prov import ProvBatch
-from graphsvc.model.series import SeriesBatch
 from graphsvc.store import Store
 
 RETRY_SECONDS = 2  # exporters give up after about ten
@@ -29,35 +23,33 @@ class Intake:
     def __init__(self, store: Store, max_queue_bytes: int) -> None:
         self._inbox = Inbox(inbox_folder(store), max_queue_bytes)
         self._store, self._drain, self._running = store, Drain(self._inbox, store), ExitStack()
-        # One thread: decoding holds the GIL, so more would only take memory.
-        self._decoder = ThreadPoolExecutor(1, "graphsvc-decoder")
+        self._decoders = Decoders()
         self._counts, self._counting = Counter(dict.fromkeys(_COUNTS, 0)), threading.Lock()
 
     def __enter__(self) -> Self:
         self._running.enter_context(self._store.lingering())
         self._drain.start()
         self._running.callback(self._drain.stop)
+        self._running.callback(self._decoders.close)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._running.close()
 
-    def accept(self, source: str, decode: Callable[[], Decoded]) -> Decoded:
+    def accept(self, source: str, decode: Decode, body: Callable[[], bytes]) -> Prepared:
         """Return once the request is durable. After a `StoreError` it is worth sending again; after others, not."""
         try:
-            self._inbox.check_room()  # before the costly part, so that overload is cheap to refuse
-            decoded = self._decoder.submit(decode).result()
-            batches = [mask(batch) for batch in decoded.batches if _size(batch)[1]]
-            if batches:
-                self._inbox.put(inbox_entry.encode(source, batches))
+            self._inbox.check_room()  # before the costly parts, so that overload is cheap to refuse
+            prepared = self._decoders.prepare(source, decode, body())
+            if prepared.entry:
+                self._inbox.put(prepared.entry)
                 self._drain.arrived.set()
         except (InputError, StoreError) as error:
             self.count("bad_requests" if isinstance(error, InputError) else "refused_requests")
             raise
-        for batch in batches:
-            self.count(*_size(batch))
-        self.count("rejected_records", decoded.rejected)
-        return decoded
+        for name, amount in (*prepared.counts.items(), ("rejected_records", prepared.rejected)):
+            self.count(name, amount)
+        return prepared
 
     def count(self, name: str, amount: int = 1) -> None:
         with self._counting:
@@ -78,11 +70,3 @@ class Intake:
         totals = {f"{name}_total": count for name, count in (*self._counts.items(), *self._drain.counts.items())}
         lag = age(entries[0]) if entries else 0
         return {**totals, "queue_entries": len(entries), "queue_bytes": self._inbox.size(), "lag_seconds": lag}
-
-
-def _size(batch: inbox_entry.Batch) -> tuple[str, int]:
-    if isinstance(batch, ProvBatch):
-        return "statements", len(batch.statements)
-    if isinstance(batch, SeriesBatch):
-        return "samples", len(batch.samples)
-    return "log_records" if isinstance(batch, LogBatch) else "spans", len(batch.table)

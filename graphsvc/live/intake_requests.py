@@ -63,10 +63,10 @@ class Signal:
             raise InputError(f"{NAME}: malformed OTLP {self.name}: it must be a JSON object")
         return self._salvage(request)
 
-    def reply(self, decoded: Decoded) -> Any:
-        if not decoded.rejected:
+    def reply(self, rejected: int, reason: str) -> Any:
+        if not rejected:
             return self.response()
-        return self.response(partial_success={self.rejected_field: decoded.rejected, "error_message": decoded.reason})
+        return self.response(partial_success={self.rejected_field: rejected, "error_message": reason})
 
     def _salvage(self, request: dict[str, Any]) -> Decoded:
         """Halve what can't be read, down to single records."""

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from graphsvc.model.errors import GraphsvcError, StoreError
-from graphsvc.neo4j_server.home import write_private
+from graphsvc.private_file import write_private
 
 FORMAT_VERSION = 1
 JOBS_KEPT = 100

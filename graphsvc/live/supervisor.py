@@ -91,9 +91,13 @@ def exit_after(wait: Callable[[], object]) -> None:
     threading.Thread(target=watch, name="lifeline", daemon=True).start()
 
 
-def _child_main(server: Server, told: Connection) -> None:
+def exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     exit_after(parent.join)
+
+
+def _child_main(server: Server, told: Connection) -> None:
+    exit_with_parent()
     with suppress(KeyboardInterrupt):
         server(lambda: told.send_bytes(b"up"))

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from graphsvc.model.diagnosis import Incident
 from graphsvc.model.errors import UsageError
-from graphsvc.neo4j_server.home import write_private
+from graphsvc.private_file import write_private
 from graphsvc.report.documents import to_json
 from graphsvc.store.embedded.journal import flush
 

@@ -1,5 +1,6 @@
 """What was acknowledged reaches the store, whatever happens in between."""
 
+import multiprocessing
 import resource
 import stat
 import subprocess
@@ -8,17 +9,23 @@ from functools import partial
 from pathlib import Path
 
 import grpc
+import pyarrow as pa
 import pytest
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import graphsvc
 from graphsvc.ingest import loader
 from graphsvc.live import inbox, inbox_drain, inbox_entry
+from graphsvc.live.decoders import LARGE_BYTES
 from graphsvc.live.inbox import inbox_folder
+from graphsvc.live.inbox_round import Round
 from graphsvc.live.intake import Intake
 from graphsvc.live.intake_requests import TRACES
-from graphsvc.model.errors import StoreError
+from graphsvc.model.errors import InputError, StoreError
+from graphsvc.model.spans import SpanBatch
 from tests.live.intake_support import PROTOBUF, Service, otlp_request, wait_for
 from tests.span_samples import SPANS_PER_TRACE, shop_spans
 
@@ -36,7 +43,7 @@ def body(seed, traces=1, attributes=()):
 
 
 def send(intake, seed, source="otlp", **more):
-    intake.accept(source, partial(TRACES.from_protobuf, body(seed, **more)))
+    intake.accept(source, TRACES.from_protobuf, partial(body, seed, **more))
 
 
 def entries(graph):
@@ -110,6 +117,50 @@ def test_an_entry_that_crashes_the_process_is_put_off(embedded):
     command = [sys.executable, "-c", CRASHING_DRAIN, embedded.store.location]
     assert [subprocess.run(command, check=False).returncode for _ in range(3)] == [9, 9, 0]
     assert (entries(embedded), traces_in(embedded)) == ([fatal], 1)
+
+
+def test_large_requests_are_decoded_by_a_process_that_is_replaced_when_it_dies(embedded):
+    before = set(multiprocessing.active_children())
+    with Intake(embedded.store, ROOM) as intake:
+        with pytest.raises(InputError, match="malformed OTLP traces"):
+            intake.accept("otlp", TRACES.from_protobuf, lambda: b"x" * LARGE_BYTES + b"\xff")
+        [decoder] = set(multiprocessing.active_children()) - before
+        decoder.kill()
+        with pytest.raises(StoreError, match="starts again"):
+            send(intake, 0, traces=50)
+        send(intake, 0, traces=50)
+    assert traces_in(embedded) == 50
+
+
+@settings(max_examples=8, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.integers(5, 60), st.lists(st.integers(1, 3), min_size=1, max_size=4))
+def test_a_round_ends_with_a_block_and_the_rest_follows(room, sizes):
+    waiting = {
+        Path(str(seed)): shop_spans(seconds=size, traces_per_second=1, seed=seed) for seed, size in enumerate(sizes)
+    }
+    sent, written, unfinished = pa.concat_tables(waiting.values()), [], {}
+    while waiting:
+        taken = Round(room, unfinished)
+        for entry in list(waiting):
+            if not taken.is_full:
+                taken.add(entry, [("otlp", SpanBatch(waiting[entry]))])
+                if entry not in taken.unfinished:
+                    del waiting[entry]
+        written += [batch.table for _, batch in taken.batches()]
+        unfinished = taken.unfinished
+    assert {len(table) for table in written[:-1]} <= {room}
+    assert pa.concat_tables(written).equals(sent)
+
+
+def test_requests_that_cross_blocks_are_stored_whole(embedded, monkeypatch):
+    monkeypatch.setattr("graphsvc.store.embedded.store.BLOCK_ROWS", 30)
+    intake = Intake(embedded.store, ROOM)
+    for seed in range(3):
+        send(intake, seed, traces=2)
+    with intake:
+        wait_for(lambda: not entries(embedded))
+    assert intake.stats()["writes_total"] == 3
+    assert embedded.status().relationships == {"WAS_INFORMED_BY": 72, "WAS_ASSOCIATED_WITH": 78}
 
 
 def test_the_service_keeps_the_engine_open_but_gives_way(embedded):
