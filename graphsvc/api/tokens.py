@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from graphsvc.api.settings import Settings
 from graphsvc.model.errors import UsageError
-from graphsvc.neo4j_server.home import write_private
+from graphsvc.private_file import write_private
 
 
 def service_token(settings: Settings) -> bytes:

@@ -4,7 +4,8 @@ import hashlib
 import secrets
 from pathlib import Path
 
-from graphsvc.neo4j_server.home import HOST, USERNAME, State, write_private
+from graphsvc.neo4j_server.home import HOST, USERNAME, State
+from graphsvc.private_file import write_private
 
 # Community edition has no roles, so the server itself must refuse what no query should do.
 # docker-compose.yml has the same settings.

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 import platformdirs
 
 from graphsvc.model.errors import StoreError
+from graphsvc.private_file import write_private
 
 HOME_VARIABLE = "GRAPHSVC_NEO4J_HOME"
 HOST = "127.0.0.1"
@@ -44,29 +44,22 @@ def default_home() -> Path:
 def read_state(home: Path) -> State | None:
     file = home / STATE_FILE
     try:
-        state = State(**json.loads(file.read_bytes()))
+        saved = json.loads(file.read_bytes())
+        if saved["version"] > STATE_VERSION:  # first, as a later format may have other fields
+            raise StoreError(
+                f"{file} has format version {saved['version']}, which needs a newer graphsvc than this one"
+            )
+        return State(**saved)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise StoreError(f"can't read {file}: {error.strerror}") from None
-    except (ValueError, TypeError):
+    except (ValueError, KeyError, TypeError):
         raise StoreError(f"{file} is damaged; it should hold the private Neo4j's port and password") from None
-    if state.version != STATE_VERSION:
-        raise StoreError(f"{file} has format version {state.version}, but this graphsvc reads {STATE_VERSION}")
-    return state
 
 
 def write_state(home: Path, state: State) -> None:
     write_private(home / STATE_FILE, json.dumps(asdict(state), indent=2) + "\n")
-
-
-def write_private(file: Path, text: str) -> None:
-    """Replace a file in one step with one that only its owner can read."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=file.parent, delete=False) as partial:
-        partial.write(text)
-        partial.flush()
-        os.fsync(partial.fileno())
-    Path(partial.name).replace(file)
 
 
 def saved_credentials(uri: str) -> Credentials | None:
