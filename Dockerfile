@@ -1,7 +1,7 @@
 FROM python:3.12-slim AS build
 RUN python -m venv /opt/graphsvc
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY graphsvc graphsvc
 COPY cypher cypher
 COPY ontology ontology

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STAMP := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-install lint
 
 install: $(STAMP)
 
@@ -11,6 +11,10 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The last commit, installed as a user would. Another Python: make test-install ARGS="--python python3.13"
+test-install: $(BIN)/uv
+	$(BIN)/python -m tests.install $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
