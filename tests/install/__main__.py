@@ -26,10 +26,10 @@ def build_wheel(source, folder, python):
     return wheel
 
 
-def install_and_try(requirement, source, folder, python):
+def install_and_try(requirements, source, folder, python):
     environment, home, empty = folder / "environment", folder / "home", folder / "empty"
     run(UV, "venv", "--quiet", "--python", python, environment)
-    run(UV, "pip", "install", "--quiet", "--python", environment, requirement, cwd=folder)
+    run(UV, "pip", "install", "--quiet", "--python", environment, *requirements, cwd=folder)
     home.mkdir()
     empty.mkdir()
     settings = {"PATH": f"{environment / 'bin'}{os.pathsep}{os.defpath}", "HOME": str(home), "TMPDIR": str(folder)}
@@ -41,17 +41,19 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.install", description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="the interpreter of the new environments")
     parser.add_argument("--only", choices=["wheel", "git"])
+    parser.add_argument("--lowest", action="store_true", help="with the oldest dependencies that are allowed")
     arguments = parser.parse_args()
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
     with tempfile.TemporaryDirectory(prefix="graphsvc-install-") as name:
         folder = Path(name)
         run("git", "archive", "--output", folder / "source.zip", commit, cwd=ROOT)
         zipfile.ZipFile(folder / "source.zip").extractall(source := folder / "source")
+        oldest = ["--resolution=lowest-direct", "--requirements", source / "pyproject.toml"] if arguments.lowest else []
         for way in [arguments.only] if arguments.only else ["wheel", "git"]:
             print(f"Installing {commit[:7]} from {way}", flush=True)
             url = f"git+{ROOT.as_uri()}@{commit}"
             requirement = build_wheel(source, folder, arguments.python) if way == "wheel" else url
-            install_and_try(requirement, source, folder / way, arguments.python)
+            install_and_try([requirement, *oldest], source, folder / way, arguments.python)
 
 
 if __name__ == "__main__":
