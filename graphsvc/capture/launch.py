@@ -71,7 +71,6 @@ def watch_exit(run: Path, finish: Callable[[], None]) -> None:
             leave(status)
 
     os._exit = finish_and_leave
-    if sys.platform != "win32":
-        # This handler is in C and passes the signal on, so the worker ends as promptly as without it.
-        mark = open_private(run / f"{os.getpid()}.terminated", os.O_WRONLY)
-        faulthandler.register(signal.SIGTERM, mark, all_threads=False, chain=True)
+    # This handler is in C and passes the signal on, so the worker ends as promptly as without it.
+    mark = open_private(run / f"{os.getpid()}.terminated", os.O_WRONLY)
+    faulthandler.register(signal.SIGTERM, mark, all_threads=False, chain=True)

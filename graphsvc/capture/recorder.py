@@ -170,5 +170,4 @@ def _after_fork() -> None:
 
 
 atexit.register(_finish_active)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
+os.register_at_fork(before=_before_fork, after_in_child=_after_fork)

@@ -27,7 +27,7 @@ def answer(store: str, method: str, runs: list[str]) -> dict[str, str]:
 
 if __name__ == "__main__":
     # Leave the kernel's process tree, or this work would be recorded as the notebook's. The pipes stay open.
-    if hasattr(os, "fork") and os.fork():
+    if os.fork():
         os._exit(0)
     try:
         print(json.dumps(answer(sys.argv[1], sys.argv[2], sys.argv[3:])))
