@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from graphsvc.detect.charges import Charges, Step
+from graphsvc.detect.operations import OTHER, Operation, pool_rare
 from graphsvc.detect.quantiles import quantiles
 from graphsvc.model.forest import Floats, SpanForest, combine, first_rows
 from graphsvc.model.window import MINUTE
@@ -44,7 +45,7 @@ class Baseline:
     def fit(cls, spans: pa.Table, *, learn_habits: bool = True) -> Baseline:
         """Only spans that are meant to be normal can teach habits. In others, what recurs may be a fault."""
         forest = SpanForest.from_table(spans)
-        charges = Charges.of(forest)
+        charges = Charges.of(forest, pooling=pool_rare)
         spacings = np.diff(forest.start[first_rows(forest.trace.codes)])
         rows = {step: row for row, step in enumerate(charges.steps)}
         normal = _summarize(charges)
@@ -88,6 +89,15 @@ class Baseline:
     def knows_any(self, steps: list[Step]) -> bool:
         baseline = self._completed if self._needs_fallback(steps) else self
         return any(baseline._row(step) >= 0 for step in steps)
+
+    def knows(self, operation: Operation) -> bool:
+        if operation in self._operations or (operation[0], OTHER) in self._operations:
+            return operation in self._operations
+        return self.fallback is not None and self._completed.knows(operation)
+
+    @cached_property
+    def _operations(self) -> set[Operation]:
+        return {(step.service, step.operation) for step in self.rows}
 
     def _needs_fallback(self, steps: list[Step]) -> bool:
         return self.fallback is not None and any(step not in self.rows for step in steps)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphsvc.detect.operations import OTHER, Operation, Pooling, mask_identifiers
 from graphsvc.model.forest import Ints, Mask, SpanForest, combine, first_rows
 
-# A number, UUID or hash inside an operation's name would make every request an operation of its own.
-_IDENTIFIER = re.compile(r"(?<![^/=:\s])(?=[a-f-]*\d)[\da-f-]+(?![^/?&\s])", re.IGNORECASE)
 _NO_CALLEE = -1
 
 
@@ -39,7 +37,14 @@ class Charges:
     step: Ints  # per span of the forest
 
     @classmethod
-    def of(cls, forest: SpanForest, known: Iterable[Step] = (), *, by_known_routes: bool = False) -> Charges:
+    def of(
+        cls,
+        forest: SpanForest,
+        known: Iterable[Step] = (),
+        *,
+        by_known_routes: bool = False,
+        pooling: Pooling | None = None,
+    ) -> Charges:
         """A service that is down leaves no span, so a failed call with no answer goes to its usual callee.
 
         That is the only callee that answers the operation, among the `known` steps or, unless `by_known_routes`, in
@@ -49,10 +54,12 @@ class Charges:
         unanswered = forest.failed & (np.bincount(forest.parent[forest.children], minlength=len(forest)) == 0)
         exact = combine(service.codes, operation.codes, callee + 1, unanswered.astype(np.int64))
         rows = first_rows(exact)
-        names = [_IDENTIFIER.sub("{id}", name) for name in operation.names]
-        callee_names = [*service.names, None]
-        columns = (service.codes[rows].tolist(), operation.codes[rows].tolist(), callee[rows].tolist())
-        steps = [Step(service.names[s], names[o], callee_names[c]) for s, o, c in zip(*columns, strict=True)]
+        names, callee_names = list(map(mask_identifiers, operation.names)), [*service.names, None]
+        columns = (service.codes[rows].tolist(), operation.codes[rows].tolist())
+        operations = [(service.names[s], names[o]) for s, o in zip(*columns, strict=True)]
+        if pooling:
+            operations = _pooled(operations, np.bincount(exact), pooling)
+        steps = [Step(*each, callee_names[c]) for each, c in zip(operations, callee[rows].tolist(), strict=True)]
         if unanswered.any():
             routes = _routes(known if by_known_routes else chain(known, steps))
             for index in np.flatnonzero(unanswered[rows]):
@@ -64,6 +71,14 @@ class Charges:
     def starts_error(self) -> Mask:
         """Failed spans with no failure below them. The others only pass an error on."""
         return self.forest.failed & ~self.forest.ancestors_of(self.forest.failed)
+
+
+def _pooled(operations: list[Operation], counts: Ints, pooling: Pooling) -> list[Operation]:
+    spans = Counter[Operation]()
+    for operation, count in zip(operations, counts.tolist(), strict=True):
+        spans[operation] += count
+    pooled = pooling(spans)
+    return [(each[0], OTHER) if each in pooled else each for each in operations]
 
 
 def _routes(steps: Iterable[Step]) -> dict[Step, Step]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from graphsvc.detect.baseline import BLOCKS, Baseline, Normals
 from graphsvc.detect.charges import Charges
+from graphsvc.detect.operations import pool_unknown
 from graphsvc.model.forest import Floats, Ints, Mask, SpanForest, combine
 
 JITTER_NS = 1_000_000  # schedulers and clocks move any span by this much
@@ -39,7 +40,7 @@ class Deviations:
 
     @classmethod
     def of(cls, forest: SpanForest, baseline: Baseline) -> Deviations:
-        charges = Charges.of(forest, baseline.rows)
+        charges = Charges.of(forest, baseline.rows, pooling=pool_unknown(baseline.knows))
         return cls(charges, baseline.normal_for(charges))
 
     @cached_property

@@ -18,6 +18,7 @@ from safetensors import numpy as safetensors
 
 from graphsvc.detect.charges import Charges
 from graphsvc.detect.deviations import JITTER_NS
+from graphsvc.detect.operations import Operation, pool_rare, pool_unknown
 from graphsvc.detect.quantiles import quantiles
 from graphsvc.model.forest import NO_PARENT, Floats, Ints, SpanForest, combine, first_rows
 
@@ -58,7 +59,7 @@ class Profile:
 
     @classmethod
     def fit(cls, forest: SpanForest) -> Profile:
-        charges = Charges.of(forest, by_known_routes=True)
+        charges = Charges.of(forest, by_known_routes=True, pooling=pool_rare)
         steps, step = np.unique(_keys(charges.steps)[charges.step], return_inverse=True)
         links = np.unique(_keys((s.service, s.callee) for s in charges.steps), return_inverse=True)[1]
         medians = quantiles(step, forest.self_time.astype(np.float64), 0.5)[0]
@@ -78,7 +79,14 @@ class Profile:
         return safetensors.save({field.name: np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)})
 
     def score(self, forest: SpanForest) -> Rarity:
-        return self._rarity(Charges.of(forest, by_known_routes=True), own=0)
+        return self._rarity(Charges.of(forest, by_known_routes=True, pooling=pool_unknown(self._knows)), own=0)
+
+    def _knows(self, operation: Operation) -> bool:
+        return _digest(operation) in self._known
+
+    @cached_property
+    def _known(self) -> set[bytes]:
+        return {key.tobytes() for key in np.unique(self.operations)}
 
     def _rarity(self, charges: Charges, own: int) -> Rarity:
         """`own` is 1 for the training traces, which mustn't count themselves."""
@@ -139,8 +147,11 @@ def _shapes(charges: Charges) -> tuple[Keys, Keys]:
 
 
 def _keys(names: Iterable[tuple[Any, ...]]) -> Keys:
-    digests = (hashlib.blake2b(ascii(tuple(name)).encode(), digest_size=8).digest() for name in names)
-    return np.frombuffer(b"".join(digests), "<u8")
+    return np.frombuffer(b"".join(map(_digest, names)), "<u8")
+
+
+def _digest(name: tuple[Any, ...]) -> bytes:
+    return hashlib.blake2b(ascii(tuple(name)).encode(), digest_size=8).digest()
 
 
 def _count(ordered: Keys, keys: Keys) -> Ints:

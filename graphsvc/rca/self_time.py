@@ -6,9 +6,9 @@ from graphsvc.detect.charges import Charges
 from graphsvc.detect.deviations import Deviations, Signal
 from graphsvc.detect.normal import Normal
 from graphsvc.model.diagnosis import Cause, Evidence
-from graphsvc.model.forest import Mask
+from graphsvc.model.forest import Floats, Mask, SpanForest
 from graphsvc.model.subgraph import Subgraph
-from graphsvc.model.window import format_duration
+from graphsvc.model.window import EARLIEST, LATEST, format_duration
 from graphsvc.rca.blame import Finding, apportion, example_traces, per_step, to_causes
 
 UNCOMPARED_CONFIDENCE = 0.5  # the most that a service scores for being slow, where that may be normal
@@ -34,7 +34,7 @@ def findings(deviations: Deviations, counted: Mask) -> list[Finding]:
         return []
     seen = per_step(charges, counted)
     share = per_step(charges, slow) / np.maximum(seen, 1)
-    weight = per_step(charges, deviations.delay * slow) * share
+    weight = per_step(charges, _felt(charges.forest, deviations.delay * slow)) * share
     held_up = np.zeros(len(charges.forest.trace.names))
     np.maximum.at(held_up, charges.forest.trace.codes[slow], share[charges.step[slow]])
 
@@ -50,6 +50,16 @@ def findings(deviations: Deviations, counted: Mask) -> list[Finding]:
         return Evidence(signal, description, observed / _NS_PER_MS, normal / _NS_PER_MS, "ms", examples)
 
     return apportion(charges, weight * held_up.sum() / weight.sum(), slow, counted, explain)
+
+
+def _felt(forest: SpanForest, delay: Floats) -> Floats:
+    """Delays that run side by side don't add up: a trace loses no more time than it takes."""
+    trace, traces = forest.trace.codes, len(forest.trace.names)
+    start, end = np.full(traces, LATEST), np.full(traces, EARLIEST)
+    np.minimum.at(start, trace, forest.start)
+    np.maximum.at(end, trace, forest.end)
+    felt: Floats = delay / np.maximum(np.bincount(trace, delay) / np.maximum(end - start, 1), 1)[trace]
+    return felt
 
 
 def rank_uncompared(charges: Charges, counted: Mask) -> list[Cause]:

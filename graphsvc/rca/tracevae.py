@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphsvc.detect.charges import Charges, Step
+from graphsvc.detect.charges import Step
 from graphsvc.detect.normal import Normal
 from graphsvc.detect.traces import TraceDetector
 from graphsvc.model.diagnosis import Cause, Evidence
@@ -41,7 +41,7 @@ def findings(detector: TraceDetector, forest: SpanForest, anomalous: Mask) -> li
         if row["surprise"] > 0:
             problems[tuple(row[name] for name in _PROBLEM)].append(row)
             totals[row["trace_id"]] += row["surprise"]
-    groups, charges = list(problems.values()), Charges.of(explained)
+    groups, charges = list(problems.values()), detector.tracevae.charges(explained)
     votes = [sum(row["surprise"] / totals[row["trace_id"]] for row in rows) for rows in groups]
     steps = {step: code for code, step in enumerate(charges.steps)}
     traces = {trace_id: code for code, trace_id in enumerate(explained.trace.names)}

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphsvc.detect.charges import Charges
+from graphsvc.detect.operations import Operation
 from graphsvc.detect.quantiles import quantiles
-from graphsvc.detect.tracevae.vocabulary import ENTRY, LEAD, PARTS, RESERVED, TAIL, Operation, Vocabulary
+from graphsvc.detect.tracevae.vocabulary import ENTRY, LEAD, PARTS, RESERVED, TAIL, Vocabulary
 from graphsvc.model.forest import NO_PARENT, Floats, Ints, Mask, SpanForest, combine, first_rows
 
 Hashes = NDArray[np.uint64]
@@ -43,8 +44,8 @@ class TraceGraphs:
     log_time: Floats  # per stretch
 
     @classmethod
-    def of(cls, forest: SpanForest) -> TraceGraphs:
-        charges, traces = Charges.of(forest), len(forest.trace.names)
+    def of(cls, charges: Charges) -> TraceGraphs:
+        forest, traces = charges.forest, len(charges.forest.trace.names)
         operations = sorted({(step.service, step.operation) for step in charges.steps})
         index = {operation: code for code, operation in enumerate(operations)}
         name = np.array([index[step.service, step.operation] for step in charges.steps], dtype=np.int64)[charges.step]

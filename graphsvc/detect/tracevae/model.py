@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from graphsvc.detect.charges import Charges
 from graphsvc.detect.device import best_device
+from graphsvc.detect.operations import pool_rare, pool_unknown
 from graphsvc.detect.tracevae import explanation, scoring, storage
 from graphsvc.detect.tracevae.batches import Batches
 from graphsvc.detect.tracevae.config import Config
@@ -55,7 +57,7 @@ class TraceVAE:
             raise UsageError(
                 f"training needs at least {MIN_TRACES} traces and found {count}; load more or train on a longer window"
             )
-        graphs, random = TraceGraphs.of(forest), np.random.default_rng(seed)
+        graphs, random = TraceGraphs.of(Charges.of(forest, pooling=pool_rare)), np.random.default_rng(seed)
         graphs = graphs.without(in_bursts(graphs))
         shuffled = random.permutation(count)
         held_out, train = np.split(shuffled, [math.ceil(HELD_OUT * count)])
@@ -78,14 +80,14 @@ class TraceVAE:
     def score(self, forest: SpanForest) -> TraceScores:
         if not len(forest):
             return TraceScores(np.zeros(0), np.zeros(0), np.zeros(0))
-        graphs = TraceGraphs.of(forest)
+        graphs = self._graphs(forest)
         return self._score(self._batches(graphs), np.arange(len(graphs)))
 
     def explain(self, forest: SpanForest) -> pa.Table:
         """Rows of `explanation.TERMS`, by trace and then most surprising first."""
         if not len(forest):
             return explanation.TERMS.empty_table()
-        batches = self._batches(TraceGraphs.of(forest))
+        batches = self._batches(self._graphs(forest))
         traces = np.arange(len(batches.graphs))
         examples, shape = self._network.shapes(batches, traces)
         odd = [
@@ -93,6 +95,13 @@ class TraceVAE:
         ]
         slow = [explanation.slow_calls(batches, terms) for _, terms in self._time(batches, traces)]
         return pa.concat_tables(odd + slow).sort_by([("trace_id", "ascending"), ("surprise", "descending")])
+
+    def charges(self, forest: SpanForest) -> Charges:
+        """With the operations named as `explain` names them."""
+        return Charges.of(forest, pooling=pool_unknown(self._vocabulary.knows))
+
+    def _graphs(self, forest: SpanForest) -> TraceGraphs:
+        return TraceGraphs.of(self.charges(forest))
 
     def _batches(self, graphs: TraceGraphs) -> Batches:
         return Batches(graphs, self._vocabulary, self._network.noise.device)

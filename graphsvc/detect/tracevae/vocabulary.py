@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from graphsvc.detect.operations import Operation
 from graphsvc.model.forest import Floats, Ints
-
-Operation = tuple[str, str]  # a service, and an operation's name with its identifiers masked
 
 ENTRY = 0  # the node above a trace's roots, so that a root or an orphan is a call like any other
 UNKNOWN = 1
@@ -33,6 +32,9 @@ class Vocabulary:
 
     def encode(self, operations: list[Operation]) -> Ints:
         return np.array([self._codes.get(operation, UNKNOWN) for operation in operations], dtype=np.int64)
+
+    def knows(self, operation: Operation) -> bool:
+        return operation in self._codes
 
     def callees(self, callers: Ints) -> tuple[Ints, Ints]:
         """Every known call of each caller, as an index into `callers` and one into `calls`."""
