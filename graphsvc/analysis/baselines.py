@@ -50,4 +50,7 @@ class Baselines:
 @cache
 def _suggest_training(location: str) -> None:
     """Once for each store in a process."""
-    log.warning("no trained model, so only times and errors count; `graphsvc train` adds missing and unexpected calls")
+    log.warning(
+        "no trained model, so the rest of the store stands for normal; "
+        "`graphsvc train` on healthy traces also finds missing and unexpected calls"
+    )

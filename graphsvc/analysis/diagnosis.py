@@ -21,7 +21,7 @@ from graphsvc.model.recording import RunAnomaly, Symptom
 from graphsvc.model.spans import SPANS
 from graphsvc.model.subgraph import Subgraph
 from graphsvc.model.window import ALL_TIME, EARLIEST, LATEST, Window
-from graphsvc.rca import recording, story
+from graphsvc.rca import recording, showing, story
 from graphsvc.store import Store
 
 log = logging.getLogger("graphsvc")
@@ -34,7 +34,7 @@ class Analysis:
         """`run` limits the work to one recorded run."""
         self._store, self._progress = store, progress
         request = Request(store, progress, run)
-        self._traces, self._baselines = request.traces, request.baselines
+        self._traces, self._baselines, self._models = request.traces, request.baselines, request.models
         self._runs, self._only_run = request.runs, None if run is None else request.runs[0].id
         self._signals = [signal(request) for signal in SIGNALS]
         # A run has nothing to do with the traces or documents of its time, but metrics may be of its host.
@@ -51,8 +51,7 @@ class Analysis:
         return sorted(leading + following, key=lambda anomaly: anomaly.window)
 
     def diagnose(self, window: Window, method: str, trace_id: str | None) -> list[Incident]:
-        if method not in rca.METHODS:
-            raise UsageError(f"there is no method {method!r}; choose from {', '.join(rca.METHODS)}")
+        rca.ranker(method)  # refuses an unknown one before any long work
         is_open = window.start_ns == EARLIEST or window.end_ns == LATEST
         if trace_id is not None and self._only_run:
             raise UsageError("diagnose a trace or a run, but not both")
@@ -71,13 +70,18 @@ class Analysis:
         return [finding.incident for finding in explained]
 
     def _search(self, window: Window) -> tuple[list[Anomaly], list[Anomaly]]:
-        """Find and store the anomalies: those of the signals that lead, and the others."""
+        """Find the anomalies, and store them."""
         self._warn_if_empty(window)
+        leading, following = self._find(window)
+        self._store.write(partial(plan_anomalies, searched=window, anomalies=leading + following, run=self._only_run))
+        return leading, following
+
+    def _find(self, window: Window) -> tuple[list[Anomaly], list[Anomaly]]:
+        """The anomalies of the signals that lead, and the others. It only reads."""
         verdicts, leading, following = Verdicts.read(self._store), list[Anomaly](), list[Anomaly]()
         for signal in [each for each in self._for_runs if each.leads] if self._only_run else self._signals:
             found = (anomaly for anomaly in signal.detect(window) if not verdicts.dismiss(anomaly.window))
             (leading if signal.leads else following).extend(found)
-        self._store.write(partial(plan_anomalies, searched=window, anomalies=leading + following, run=self._only_run))
         return leading, following
 
     def _rank_given(self, window: Window, method: str) -> Iterator[Finding]:
@@ -127,9 +131,9 @@ class Analysis:
         if subgraph.episode and causes and method == "auto":
             summary = recording.summarize(subgraph.episode, causes[0])
         path = story.path(subgraph, normal.baseline, causes)
-        query, confidence = story.query(subgraph, path, id), story.confidence(causes)
+        query, confidence = showing.query(subgraph, causes, path, id), story.confidence(causes)
         incident = Incident(id, window.start, window.end, summary, method, causes, confidence, path, query)
-        return Finding(incident, window, anomalies, run)
+        return Finding(incident, window, anomalies, run, models=dict(self._models.used))
 
     def _warn_if_empty(self, window: Window) -> None:
         if (extent := self.extent) is None:

@@ -1,8 +1,8 @@
 """Writing anomalies and diagnoses back to the graph. Finding the same thing again changes nothing."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
@@ -20,6 +20,7 @@ from graphsvc.store.schema import (
     ANOMALY,
     DIAGNOSIS,
     FUNCTION,
+    MODEL,
     PROCESS,
     SERIES,
     SERVICE,
@@ -45,6 +46,7 @@ class Finding:
     anomalies: list[Anomaly]
     run: str | None = None  # the id of the recorded run that it is about
     is_watched: bool = False
+    models: Mapping[str, str] = field(default_factory=dict)  # the checksum of each that it used, by id
 
 
 def diagnosis_id(window: Window, method: str, about: str | None) -> str:
@@ -81,12 +83,20 @@ def plan_diagnoses(reader: Reader, findings: list[Finding], cleared: Iterable[st
     stored = reader.nodes(DIAGNOSIS, [*(f.incident.id for f in findings), *cleared], columns=("id", "incident"))
     documents = {finding.incident.id: json.dumps(finding.incident.to_dict()) for finding in findings}
     unchanged = {row["id"] for row in stored.to_pylist() if documents.get(row["id"]) == row["incident"]}
+    models = _models_used(reader, findings)
+    unchanged -= _lacking_links(reader, {id: models[id] for id in unchanged if models[id]})
     change.delete(DIAGNOSIS, [id for id in stored["id"].to_pylist() if id not in unchanged])
     if findings := [finding for finding in findings if finding.incident.id not in unchanged]:
         _put_anomalies(change, reader, [anomaly for finding in findings for anomaly in finding.anomalies])
         change.create(DIAGNOSIS, _table(DIAGNOSIS, [_diagnosis_row(f, documents[f.incident.id]) for f in findings]))
         _link_sources(change, reader, findings)
         _link_functions(change, reader, [finding for finding in findings if finding.run])
+        used = [
+            {"source": each.incident.id, "target": model, "time": each.window.end}
+            for each in findings
+            for model in models[each.incident.id]
+        ]
+        change.link(WAS_INFLUENCED_BY, DIAGNOSIS, MODEL, pa.Table.from_pylist(used))
     return change
 
 
@@ -95,6 +105,26 @@ def widen(change: Change, stored: dict[str, Any], window: Window) -> None:
     times = {"start": format_time(window.start), "end": format_time(window.end)}
     row = stored | vars(window) | {"incident": json.dumps(json.loads(stored["incident"]) | times)}
     change.update(DIAGNOSIS, _table(DIAGNOSIS, [{name: row[name] for name in row if not name.endswith("_time")}]))
+
+
+def _models_used(reader: Reader, findings: list[Finding]) -> dict[str, list[str]]:
+    """By diagnosis. A model that training has replaced meanwhile keeps its id, but is not the one that was used."""
+    ids = sorted({id for finding in findings for id in finding.models})
+    stored = reader.nodes(MODEL, ids, columns=("id", "checksum")).to_pylist()
+    return {
+        f.incident.id: [row["id"] for row in stored if f.models.get(row["id"]) == row["checksum"]] for f in findings
+    }
+
+
+def _lacking_links(reader: Reader, models: dict[str, list[str]]) -> set[str]:
+    """The diagnoses that aren't linked to all of these models, as after training, which deletes the earlier ones."""
+    if not models:
+        return set()
+    query = """UNWIND $ids AS wanted MATCH (d:Diagnosis {id: wanted})-[:WAS_INFLUENCED_BY]->(m:Model)
+    RETURN d.id AS id, m.id AS model"""
+    rows = reader.read(query, pa.schema({"id": TEXT, "model": TEXT}), ids=list(models)).to_pylist()
+    linked = {(row["id"], row["model"]) for row in rows}
+    return {id for id, used in models.items() if any((id, model) not in linked for model in used)}
 
 
 def _diagnosis_row(finding: Finding, document: str) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsvc.analysis import illustration_runs
 from graphsvc.analysis.series import Feeds, History
-from graphsvc.analysis.signals import recordings
 from graphsvc.analysis.signals.activities import Activities
 from graphsvc.analysis.signals.base import Request
 from graphsvc.analysis.signals.spans import Spans
@@ -31,7 +31,7 @@ MOST_SERIES = 4
 
 
 def illustrate(store: Store, incident: Incident) -> Illustration:
-    if recorded := recordings.illustrate(store, incident):
+    if recorded := illustration_runs.illustrate(store, incident):
         return recorded
     if not incident.causes:
         return Illustration(incident)

@@ -51,6 +51,7 @@ class StoredModels:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._found: dict[str, object] = {}
+        self.used: dict[str, str] = {}  # the checksum of each model that was asked for and found, by its id
 
     def find(self, kind: Kind[Model]) -> Model | None:
         if kind.name not in self._found:
@@ -64,6 +65,7 @@ class StoredModels:
             if record["format_version"] != kind.format_version:
                 raise self._unusable(kind, f"was written in another format, by graphsvc {record['version']}")
             key = (kind.name, record["checksum"])
+            self.used[iri(MODEL_IRI, kind.name)] = record["checksum"]
             with _cache_lock:
                 if key in _cache:
                     return _cache.setdefault(key, _cache.pop(key))

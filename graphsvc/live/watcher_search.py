@@ -4,9 +4,7 @@ from collections.abc import Collection, Hashable
 
 from graphsvc.analysis import incidents
 from graphsvc.analysis.diagnosis import Analysis
-from graphsvc.analysis.feedback import Verdicts
 from graphsvc.analysis.findings import Finding
-from graphsvc.model.diagnosis import Anomaly
 from graphsvc.model.progress import silent
 from graphsvc.model.window import MINUTE, SECOND, Window
 from graphsvc.store import Store
@@ -33,13 +31,9 @@ class Search(Analysis):
     def detected(self, window: Window, seen: Collection[Hashable] = ()) -> list[Finding]:
         """The incidents in the window, but for those that an earlier search has `seen` just as they are."""
         self._signals = [signal for signal in self._signals if signal.extent and signal.extent.overlaps(window)]
-        verdicts, leading, following = Verdicts.read(self._store), list[Anomaly](), list[Anomaly]()
-        for signal in self._signals:
-            found = (anomaly for anomaly in signal.detect(window) if not verdicts.dismiss(anomaly.window))
-            (leading if signal.leads else following).extend(found)
         groups = {
             (group.window, self._traces.count(group.window), *(each.id for each in group.anomalies)): group
-            for group in incidents.group(leading, following)
+            for group in incidents.group(*self._find(window))
         }
         self.seen = set(groups)
         changed = [group for key, group in groups.items() if key not in seen]

@@ -21,8 +21,12 @@ METHODS: dict[str, Ranker] = {
 }
 
 
+def ranker(method: str) -> Ranker:
+    if method not in METHODS:
+        raise UsageError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
+    return METHODS[method]
+
+
 def rank(subgraph: Subgraph, normal: Normal, method: str = "auto") -> list[Cause]:
     """The causes, best first, with scores from 0 to 1."""
-    if method not in METHODS:
-        raise UsageError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
-    return METHODS[method](subgraph, normal)
+    return ranker(method)(subgraph, normal)

@@ -1,11 +1,10 @@
-"""What an incident says beside its causes: a sentence, a confidence, the path to the cause and a query."""
+"""What an incident says beside its causes: a sentence, a confidence and the path to the cause."""
 
 from collections import deque
 
 from graphsvc.detect.baseline import Baseline
 from graphsvc.model.diagnosis import Cause
 from graphsvc.model.subgraph import Subgraph
-from graphsvc.model.window import Window
 
 GUESS = 0.3  # the most that an order of calls alone is worth
 RIVAL = 0.5  # of the runner-up's score comes off the confidence
@@ -16,21 +15,6 @@ _FAULTS = {
     "errors": "errors in",
     "behaviour": "changed behaviour in",
 }
-_SPANS = """MATCH (callee:Span)-[:WAS_INFORMED_BY]->(caller:Span)
-WHERE {during}
-  AND caller.service <> callee.service AND caller.service IN {names} AND callee.service IN {names}
-RETURN caller.service AS caller, callee.service AS callee, callee.operation AS operation, count(*) AS calls,
-       sum(CASE WHEN callee.status = 'error' THEN 1 ELSE 0 END) AS errors,
-       avg(callee.duration_ns) / 1000000.0 AS mean_ms
-ORDER BY mean_ms DESC, caller, callee, operation"""
-_ENTRIES = """MATCH (callee:Span)
-WHERE {during} AND callee.service IN {names}
-RETURN callee.service AS service, callee.operation AS operation, count(*) AS spans,
-       sum(CASE WHEN callee.status = 'error' THEN 1 ELSE 0 END) AS errors,
-       avg(callee.duration_ns) / 1000000.0 AS mean_ms
-ORDER BY mean_ms DESC, service, operation"""
-_SOURCES = """MATCH (diagnosis:Diagnosis {{id: {id}}})-[relation]->(source)
-RETURN diagnosis, relation, source"""
 
 
 def summarize(causes: list[Cause]) -> str:
@@ -85,20 +69,3 @@ def path(subgraph: Subgraph, baseline: Baseline, causes: list[Cause]) -> list[st
     known = callers(subgraph, baseline)
     routes = routes_to(causes[0].name, known)
     return next((route for name, route in routes.items() if name not in known), list(routes.values())[-1])
-
-
-def query(subgraph: Subgraph, services: list[str], diagnosis_id: str) -> str:
-    """The calls along a path of services, or else their spans. With no spans, what the diagnosis rests on."""
-    if not (present := set(services) & set(subgraph.forest.service.names)):
-        return _SOURCES.format(id=_text(diagnosis_id))
-    names = f"[{', '.join(map(_text, services))}]"
-    template = _SPANS if len(present) == len(services) > 1 else _ENTRIES
-    return template.format(during=_during(subgraph.window), names=names)
-
-
-def _during(window: Window) -> str:
-    return f"callee.start_ns < {window.end_ns} AND callee.end_ns >= {window.start_ns}"
-
-
-def _text(value: str) -> str:
-    return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"

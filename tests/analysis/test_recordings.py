@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphsvc
-from graphsvc.analysis.signals.recordings import illustrate
+from graphsvc.analysis.illustration_runs import illustrate
 from graphsvc.detect.recording import find_anomalies
 from graphsvc.model.errors import InputError, UsageError
 from graphsvc.model.places import recordings_folder
@@ -73,6 +73,8 @@ def test_a_death_is_explained_with_its_cell_line_and_upstream_cell(graph, tmp_pa
     assert graph.cypher("upstream_cells", run="urn:graphsvc:run:hog", cell=4)["cell"].tolist() == [1, 2]
     blamed = "MATCH (:Diagnosis {method: 'auto'})-[:WAS_INFLUENCED_BY {rank: 1}]->(f:Function) RETURN f.name"
     assert graph.query(blamed).rows == [["load"]]
+    name, _, kept_mb = graph.query(incident.query).rows[0]
+    assert (name, kept_mb) == ("load", 600)
     drawing = illustrate(graph.store, incident)
     assert (drawing.informant, drawing.listings[0].marked, max(drawing.curves[0].values)) == ("main", [2], 710 * MB)
 

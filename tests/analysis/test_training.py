@@ -190,3 +190,16 @@ def test_another_process_names_a_slow_service_without_torch(trained):
     command = [sys.executable, "-c", code, trained.store.location, str(WINDOW.start), str(WINDOW.end)]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("payment False\n", "")
+
+
+def test_a_diagnosis_is_linked_to_the_models_that_it_used(graph, fitted):
+    graph.load(later(FAULT))
+    used = "MATCH (:Diagnosis)-[:WAS_INFLUENCED_BY]->(m:Model) RETURN m.name"
+    for _ in range(2):
+        keep(graph.store, *fitted)
+        assert graph.query(used).rows == []  # these are not the models of the earlier diagnosis
+        graph.diagnose(WINDOW.start, WINDOW.end, method="self-time")
+        assert graph.query(used).rows == [["baseline"]]
+    revision = graph.store.revision()
+    graph.diagnose(WINDOW.start, WINDOW.end, method="self-time")
+    assert graph.store.revision() == revision

@@ -96,7 +96,7 @@ def frame_of(curves: Sequence[Curve], levels: Mapping[str, Level], method: str) 
 
 
 class Watches:
-    """One request's detectors. A machine that is new to a `ctf` fleet joins it, with its earliest data as normal."""
+    """One request's detectors. A new machine joins a fleet that shares its model, with its earliest data as normal."""
 
     def __init__(self, model: MetricModel) -> None:
         self._model = model
@@ -108,7 +108,7 @@ class Watches:
         if machine := model.machines.get(feed):
             return Watch(model.detectors[machine.fleet], feed, machine, model.levels)
         fleet = self._fleets.get(frozenset(curve.series.column for curve in first_page))
-        if model.method != "ctf" or fleet is None:
+        if fleet is None or not methods.load(model.method).shares_metrics:
             return None
         early = [curve[np.arange(len(curve)) < len(curve) / 2] for curve in first_page]
         levels = {curve.series.id: level for curve in early if (level := Level.fit(curve.value))}
