@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any, TextIO
@@ -13,7 +14,9 @@ from graphsvc.model.diagnosis import Anomaly, Incident
 from graphsvc.model.window import format_time
 from graphsvc.report.text import printable
 
-FORMULA_STARTS = ("=", "+", "-", "@")
+# Where lists are separated by semicolons, a spreadsheet starts a new cell after each, whatever the quotes.
+_BEFORE_A_FORMULA = re.compile(r'^(?=\s*[=+@-])|(?<=[;\t])(?="*[=+@-])')
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def incidents_document(incidents: Iterable[Incident]) -> dict[str, Any]:
@@ -60,7 +63,9 @@ def write_csv(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[objec
 
 def _csv_cell(value: object) -> str:
     text = cell_text(value)
-    return f"'{text}" if isinstance(value, str | bytes) and text.lstrip().startswith(FORMULA_STARTS) else text
+    if isinstance(value, float):
+        return text
+    return text if _NEGATIVE_NUMBER.fullmatch(text) else _BEFORE_A_FORMULA.sub("'", text)
 
 
 def _plain(value: object) -> object:

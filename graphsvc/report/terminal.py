@@ -160,9 +160,19 @@ def _pad(name: str, values: Sequence[object]) -> list[str]:
     return [cell + " " * (width - cell_len(cell)) for cell in cells]
 
 
+class _Table(Table):
+    """Its lines end with their text, and not with the padding of the last column."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        segments = (each for each in super().__rich_console__(console, options) if isinstance(each, Segment))
+        for line in Segment.split_lines(segments):
+            yield from Segment.adjust_line_length(line, cell_len("".join(each.text for each in line).rstrip()))
+            yield Segment.line()
+
+
 def _table(*headings: str, wrapped: Container[str]) -> Table:
     columns = [Column(heading, overflow="fold", no_wrap=heading not in wrapped) for heading in headings]
-    return Table(*columns, box=None, pad_edge=False)
+    return _Table(*columns, box=None, pad_edge=False)
 
 
 def _text(text: str, style: str = "") -> Text:

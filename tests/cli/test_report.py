@@ -89,13 +89,14 @@ def test_a_table_is_aligned_and_never_cut():
 
 
 def test_formulas_are_disarmed_and_numbers_are_not():
-    assert as_csv("=1+1", "\t@a", "-b", "+c", -1, -0.5, None) == ["'=1+1", "'\t@a", "'-b", "'+c", "-1", "-0.5", ""]
+    assert as_csv("=1+1", " @a", "-b", "+c", -1, -0.5, None) == ["'=1+1", "' @a", "'-b", "'+c", "-1", "-0.5", ""]
+    assert as_csv("-5", "a;=1+1", "a\t@b") == ["-5", "a;'=1+1", "a\t'@b"]
 
 
 @given(st.text(st.sampled_from('ab=+-@,"\n\r\t é')))
 def test_any_text_survives_csv_and_is_no_formula(text):
     [cell] = as_csv(text)
-    assert cell.removeprefix("'") == text
+    assert cell.replace("'", "") == text
     assert not cell.lstrip().startswith(tuple("=+-@"))
 
 
