@@ -1,0 +1,1 @@
+"""Each feature, through each interface, on each store and at three sizes."""
