@@ -73,6 +73,8 @@ def main() -> None:
         with measure() as first:
             graph.sparql(QUERIES["Lineage of an entity"])
         [worker] = psutil.Process().children()
+        while worker.cpu_percent(0.5):  # the view is moving into memory
+            pass
         graph.export(folder / "all.nt")
         with measure() as parsing:
             peer = rdflib.Graph().parse(folder / "all.nt")
@@ -84,7 +86,7 @@ def main() -> None:
             if rows != peer_rows or not rows:
                 raise SystemExit(f"{name}: {rows} rows against rdflib's {peer_rows}, so the times mean nothing")
             table.append([name, rows, wall, peer_wall, peer_wall / wall, peer_cpu / cpu])
-        table.append(["The second query, which moves the view into memory", None, first.wall, None, None, None])
+        table.append(["The second query, while the view moves into memory", None, first.wall, None, None, None])
         table.append(["Building the view, or parsing", None, building.wall, parsing.wall, None, None])
     print_table(
         f"SPARQL on {len(peer):,} triples (median of {REPEATS})",

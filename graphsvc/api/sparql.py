@@ -70,6 +70,7 @@ def sparql(fields: Annotated[dict[str, list[str]], Depends(_fields)], request: R
     """Run a SPARQL 1.1 query on the graph as PROV-O. `Accept` chooses the format."""
     default, named = fields.get("default-graph-uri", []), fields.get("named-graph-uri", [])
     graphs = {"default_graph": default, "named_graphs": named} if default or named else {}
+    graph.load_recordings()
     answer = engine.run(graph.store, fields["query"][0], request.app.state.limits, graphs=graphs)
     offered = [*RDF_TYPES] if answer.form == "triples" else [*RESULT_TYPES, CSV]
     media_type = _negotiate(request.headers.get("accept") or "*/*", offered)

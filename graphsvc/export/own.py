@@ -1,25 +1,29 @@
 """Our own nodes and relationships as PROV statements. Ids are held in memory; properties are read a page at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphsvc.export import columns
 from graphsvc.model.prov import RDF_TYPE, REFERENCE, RELATIONS, Statement, Value
 from graphsvc.model.spans import SPAN_IRI, TRACE_IRI
 from graphsvc.model.window import ALL_TIME, Window
 from graphsvc.store import Reader
-from graphsvc.store.schema import EDGE_TYPES, SPAN, TRACE
-from graphsvc.store.types import BYTES, EdgeType, NodeType
-from graphsvc.store.vocabulary import GS, OWN_TYPES, to_attributes
+from graphsvc.store.schema import DIAGNOSIS, EDGE_TYPES, MODEL, SPAN, TRACE
+from graphsvc.store.types import BYTES, TEXT, EdgeType, NodeType
+from graphsvc.store.vocabulary import GS, OWN_TYPES
 
 PAGE_NODES = 20_000
 PAGE_NODES_WITH_BYTES = 100
 
+_MODEL_IRI = "urn:graphsvc:model:"
+
 Seeds = Mapping[NodeType, Sequence[str]]
+Part = tuple[NodeType | EdgeType, pa.Table]
 
 
 def within(reader: Reader, window: Window) -> Seeds:
@@ -44,21 +48,34 @@ def _during(node_type: NodeType, window: Window) -> str | None:
     return "WHERE n.time >= $start AND n.time < $end" if "time" in properties else None
 
 
-def statements(reader: Reader, seeds: Seeds) -> Iterator[Statement]:
+def statements(parts: Iterable[Part]) -> Iterator[Statement]:
+    for owner, rows in parts:
+        yield from _elements(owner, rows) if isinstance(owner, NodeType) else _relations(owner, rows)
+
+
+def tables(reader: Reader, seeds: Seeds) -> Iterator[Part]:
     """The seeds, the spans of their traces, and everything that their relationships lead to."""
     seen = defaultdict(set, {node_type: set(ids) for node_type, ids in seeds.items()})
     pending = {node_type: list(ids) for node_type, ids in seeds.items() if ids}
     while pending:
         for node_type, rows in _pages(reader, *pending.popitem()):
-            yield from _elements(node_type, rows)
+            yield node_type, rows
             for edge_type, edges in _edges(reader, node_type, rows["id"]):
-                yield from _relations(edge_type, edges)
+                if node_type is DIAGNOSIS:
+                    edges = _without_other_models(edges, seeds)
+                yield edge_type, edges
                 targets = edges["target"].filter(pc.invert(pc.is_in(edges["target"], rows["id"]))).unique().to_pylist()
                 for target_type in (target for source, target in edge_type.ends if source is node_type and targets):
                     kept_as, ids = _whole(target_type, targets)
                     if new := sorted(set(ids) - seen[kept_as]):
                         seen[kept_as].update(new)
                         pending.setdefault(kept_as, []).extend(new)
+
+
+def _without_other_models(edges: pa.Table, seeds: Seeds) -> pa.Table:
+    """A model would bring its weights and the traces that it learned from, which dwarf a diagnosis."""
+    is_wanted = pc.is_in(edges["target"], pa.array(seeds.get(MODEL, ()), TEXT))
+    return edges.filter(pc.or_(is_wanted, pc.invert(pc.starts_with(edges["target"], _MODEL_IRI))))
 
 
 def _whole(node_type: NodeType, ids: list[str]) -> tuple[NodeType, list[str]]:
@@ -89,11 +106,13 @@ def _trace_pages(reader: Reader, ids: list[str]) -> Iterator[tuple[NodeType, pa.
 
 
 def _elements(node_type: NodeType, rows: pa.Table) -> Iterator[Statement]:
-    typed = [(RDF_TYPE, Value(GS + node_type.label, REFERENCE))]
-    is_own = node_type.label in OWN_TYPES  # of a document's node, only the class is ours to state
-    for row in _dicts(rows):
-        for kind in row.get("kinds") or node_type.kinds:
-            yield Statement(kind, row["id"], attributes=typed + to_attributes(node_type, row) if is_own else ())
+    typed = (RDF_TYPE, Value(GS + node_type.label, REFERENCE))
+    # Of a document's node, only the class is ours to state.
+    is_own = node_type.label in OWN_TYPES
+    described = ([typed, *each] for each in columns.attributes(node_type, rows)) if is_own else repeat(())
+    for id, kinds, attributes in zip(rows["id"].to_pylist(), rows["kinds"].to_pylist(), described, strict=False):
+        for kind in kinds or node_type.kinds:
+            yield Statement(kind, id, None, None, attributes)
 
 
 def _edges(reader: Reader, node_type: NodeType, ids: pa.ChunkedArray) -> Iterator[tuple[EdgeType, pa.Table]]:
@@ -114,12 +133,9 @@ def _edges(reader: Reader, node_type: NodeType, ids: pa.ChunkedArray) -> Iterato
 
 
 def _relations(edge_type: EdgeType, edges: pa.Table) -> Iterator[Statement]:
-    takes_attributes = RELATIONS[edge_type.name].influence is not None
-    for edge in _dicts(edges):
-        attributes = to_attributes(edge_type, edge) if takes_attributes and len(edge) > 2 else ()
-        yield Statement(edge_type.name, None, edge["source"], edge["target"], attributes)
-
-
-def _dicts(rows: pa.Table) -> list[dict[str, Any]]:
-    stated = [name for name in rows.column_names if rows[name].null_count < len(rows)]
-    return list(rows.select(stated).to_pylist())
+    ends = edges["source"].to_pylist(), edges["target"].to_pylist()
+    has_attributes = RELATIONS[edge_type.name].influence is not None and edges.num_columns > 2
+    described = (
+        columns.attributes(edge_type, edges.drop_columns(["source", "target"])) if has_attributes else repeat(())
+    )
+    return map(Statement, repeat(edge_type.name), repeat(None), *ends, described)

@@ -65,7 +65,7 @@ def select(reader: Reader, scope: Scope, progress: Progress, task: str) -> Selec
         seeds = {DIAGNOSIS: [_diagnosis(reader, scope.diagnosis)]}
     else:
         seeds, loaded = own.within(reader, scope.window), documents.selection(reader, window=scope.window)
-    statements = Repeatable(lambda: chain(own.statements(reader, seeds), loaded.statements), progress, task)
+    statements = Repeatable(lambda: chain(own.statements(own.tables(reader, seeds)), loaded.statements), progress, task)
     prefixes = {**PREFIXES, **loaded.prefixes} if any(seeds.values()) else loaded.prefixes
     return replace(loaded, statements=statements, prefixes=prefixes)
 

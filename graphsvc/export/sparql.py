@@ -88,7 +88,6 @@ def run(
     with view.current(store, progress) as folder:
         progress("Querying", None)
         arguments = (str(folder), query.removeprefix("\ufeff"), dict(graphs or {}), PREFIXES, limits.rows)
-        _worker.call("graphsvc.export.sparql_worker:prepare", str(folder), limits=Limits())
         result = _worker.call("graphsvc.export.sparql_worker:answer", *arguments, limits=limits)
     if result is None:
         raise limits.too_many_rows()

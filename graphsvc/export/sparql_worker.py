@@ -3,6 +3,7 @@
 import io
 import re
 import secrets
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,14 +21,14 @@ _SERVICE = re.compile(r"(serv)(ice)", re.IGNORECASE)
 _SERVICE_CLAUSE = re.compile(
     r"(?<![?$:<\"'])service(?:\s*silent)?(?=(?:\s|#.*\n)*+(?:<[^<>\s]*+>|[?$:\w-]++)(?:\s|#.*\n)*+\{)", re.IGNORECASE
 )
-_UPDATE = re.compile(
-    r"(?:\s|#.*\n|(?:PREFIX\s*[^\s:]*:|BASE)\s*<[^>]*>)*+(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|ADD|MOVE|COPY|WITH)\b",
-    re.IGNORECASE,
-)
+_GAP = r"(?:\s|#.*\n)"
+_PROLOGUE = rf"(?:{_GAP}|(?:PREFIX\s*[^\s:]*:|BASE)\s*<[^>]*>)*+"
+_UPDATE = re.compile(rf"{_PROLOGUE}(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|ADD|MOVE|COPY|WITH)\b", re.IGNORECASE)
+_SELECT_ALL = re.compile(rf"({_PROLOGUE}SELECT(?:{_GAP}|DISTINCT|REDUCED)*+)\*", re.IGNORECASE)
 # Escapes, strings, IRIs and comments are matched only to be skipped.
-_BRACKET = re.compile(
+_TOKEN = re.compile(
     r"""\\.|(["'])\1\1(?:\\.|(?!\1\1\1)[^\\])*+\1\1\1|(["'])(?:\\.|(?!\2)[^\\\n])*+\2|<[^<>"{}|^`\s]*+>|#[^\r\n]*"""
-    r"|(?P<open>[({\[])|(?P<close>[)}\]])",
+    r"|(?P<open>[({\[])|(?P<close>[)}\]])|[?$](?P<variable>\w+)",
     re.DOTALL,
 )
 MAX_DEPTH = 100
@@ -39,7 +40,7 @@ READ_ONLY = "SPARQL updates are not allowed: a query can only read the graph"
 def answer(view: str, query: str, options: dict[str, list[str]], prefixes: dict[str, str], rows: int) -> Any:
     """A boolean, or the result's form and text (TSV or N-Triples), or None if it has more than `rows` rows."""
     query = _ESCAPE.sub(_letter, query)
-    steps = ({"open": 1, "close": -1}.get(match.lastgroup or "", 0) for match in _BRACKET.finditer(query))
+    steps = ({"open": 1, "close": -1}.get(match.lastgroup or "", 0) for match in _TOKEN.finditer(query))
     if any(depth > MAX_DEPTH for depth in accumulate(steps)):
         raise QueryError(f"the query's brackets are nested more than {MAX_DEPTH} deep")
     threading.stack_size(STACK_BYTES)
@@ -51,7 +52,9 @@ def _run(view: str, query: str, options: dict[str, list[str]], prefixes: dict[st
     try:
         graphs: dict[str, Any] = {name: list(map(ox.NamedNode, iris)) for name, iris in options.items()}
         _refuse_service(query, prefixes)
-        result = _open(view).store.query(query, prefixes=prefixes, **graphs)
+        opened = _open(view)
+        opened.count_query()
+        result = opened.store.query(_with_columns_in_order(query, prefixes), prefixes=prefixes, **graphs)
         if isinstance(result, ox.QueryBoolean):
             return bool(result)
         if isinstance(result, ox.QuerySolutions):
@@ -69,6 +72,18 @@ def _run(view: str, query: str, options: dict[str, list[str]], prefixes: dict[st
         raise QueryError(f"the query can't be run: {_brief(error)}") from None
     except OSError as error:
         raise QueryError(f"can't read the SPARQL view: {_brief(error)}; delete {view} to have it rebuilt") from None
+
+
+def _with_columns_in_order(query: str, prefixes: dict[str, str]) -> str:
+    """The engine sorts the columns of `SELECT *` by an order of its own, so they are named as they first appear."""
+    if not (star := _SELECT_ALL.match(query)):
+        return query
+    solutions = ox.Store().query(query, prefixes=prefixes)
+    assert isinstance(solutions, ox.QuerySolutions)
+    in_scope = {variable.value for variable in solutions.variables}
+    written = dict.fromkeys([*(match["variable"] for match in _TOKEN.finditer(query)), *in_scope])
+    names = " ".join(f"?{name}" for name in written if name in in_scope)
+    return f"{star[1]} {names or '*'} {query[star.end() :]}"
 
 
 def _refuse_service(query: str, prefixes: dict[str, str]) -> None:
@@ -111,20 +126,26 @@ def _brief(error: Exception) -> str:
 class _View:
     def __init__(self, folder: str) -> None:
         self.store = ox.Store.read_only(folder)
-        self.queries = 0
+        self._is_small = sum(file.stat().st_size for file in Path(folder).glob("*.sst")) < IN_MEMORY_BYTES
+        self._queries = 0
+
+    def count_query(self) -> None:
+        """A small view that is asked twice moves into memory, where paths are followed several times faster."""
+        self._queries += 1
+        if self._queries == 2 and self._is_small:
+            threading.Thread(target=self._move_into_memory, daemon=True).start()
+
+    def _move_into_memory(self) -> None:
+        """By way of a file, so that the engine does it without the GIL, while queries go on reading the disk."""
+        with suppress(OSError), tempfile.TemporaryFile() as quads:
+            self.store.dump(quads, ox.RdfFormat.N_QUADS)
+            quads.seek(0)
+            in_memory = ox.Store()
+            in_memory.bulk_load(quads, ox.RdfFormat.N_QUADS, lenient=True)
+            self.store = in_memory
 
 
 _open = lru_cache(maxsize=1)(_View)
-
-
-def prepare(folder: str) -> None:
-    """Move a small view into memory once it is asked a second time: paths are followed several times faster there."""
-    with suppress(OSError):  # the query reports it
-        view = _open(folder)
-        view.queries += 1
-        if view.queries == 2 and sum(file.stat().st_size for file in Path(folder).glob("*.sst")) < IN_MEMORY_BYTES:
-            on_disk, view.store = view.store, ox.Store()
-            view.store.bulk_extend(on_disk)
 
 
 class _TooManyLines(Exception):

@@ -4,7 +4,6 @@ A finished folder is only read. When the graph has only gained statements, the n
 of hard links.
 """
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -19,22 +18,23 @@ import pyoxigraph as ox
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from graphsvc.export.scope import Repeatable, Scope, select
+from graphsvc.export import documents, own
+from graphsvc.export.columns import Fingerprints, fingerprints, row_fingerprints
+from graphsvc.export.scope import Repeatable
 from graphsvc.model.errors import StoreError
 from graphsvc.model.iris import digest
 from graphsvc.model.progress import Progress
 from graphsvc.model.prov import Statement
+from graphsvc.model.window import ALL_TIME
 from graphsvc.store import Store, copies
 
-VIEW_VERSION = 1
+VIEW_VERSION = 2
 STATEMENTS_PER_CHECK = 10_000
 TASK = "Building the SPARQL view"
 
 _SOFTWARE = (VIEW_VERSION, version("graphsvc"), ox.__version__)
 _FINGERPRINTS = "statements.npy"
 _MERGE_BUNDLES = "INSERT { ?s ?p ?o } WHERE { GRAPH ?bundle { ?s ?p ?o } }"
-
-Fingerprints = NDArray[np.uint64]
 
 
 @contextmanager
@@ -86,19 +86,21 @@ def _write_new(store: Store, known: Fingerprints, file: Path, progress: Progress
     """Write the statements that aren't `known`. Return the sorted fingerprints of all."""
     from graphsvc.prov import rdf
 
-    selection = select(store, Scope(), progress, TASK)
-    found = [known[:0]]
+    loaded, found = documents.selection(store), [known[:0]]
+
+    def is_new(prints: Fingerprints) -> NDArray[np.bool_]:
+        found.append(prints)
+        return np.equal(np.searchsorted(known, prints, "left"), np.searchsorted(known, prints, "right"))
 
     def new() -> Iterator[Statement]:
-        statements = iter(selection.statements)
+        parts = own.tables(store, own.within(store, ALL_TIME))
+        yield from own.statements((owner, rows.filter(is_new(row_fingerprints(owner, rows)))) for owner, rows in parts)
+        statements = iter(loaded.statements)
         while page := list(islice(statements, STATEMENTS_PER_CHECK)):
-            digests = (hashlib.blake2b(ascii(each).encode(), digest_size=8).digest() for each in page)
-            found.append(prints := np.frombuffer(b"".join(digests), np.uint64))
-            is_new = np.searchsorted(known, prints, "left") == np.searchsorted(known, prints, "right")
-            yield from compress(page, is_new)
+            yield from compress(page, is_new(fingerprints(ascii(each).encode() for each in page)))
 
     with file.open("wb") as out:
-        rdf.write(replace(selection, statements=Repeatable(new)), "nquads", out, both_forms=True)
+        rdf.write(replace(loaded, statements=Repeatable(new, progress, TASK)), "nquads", out, both_forms=True)
     return np.unique(np.concatenate(found))
 
 

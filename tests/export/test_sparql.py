@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -13,8 +12,10 @@ import rdflib
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
 
 from graphsvc import Limits
-from graphsvc.export import view
+from graphsvc.export import sparql_worker, view
 from graphsvc.model.errors import QueryError
+from graphsvc.model.progress import silent
+from tests.live.intake_support import wait_for
 from tests.span_samples import SPANS_PER_TRACE, shop_spans
 
 COUNT = "SELECT (COUNT(*) AS ?n) { ?s a gs:Span }"
@@ -68,9 +69,35 @@ def test_values_are_typed(shop):
     assert "payment" in set(shop.sparql("DESCRIBE service:payment")["object"])
 
 
-def test_the_documented_queries_run(shop):
-    queries = re.findall(r"```sparql\n(.*?)```", (Path(__file__).parents[2] / "docs/sparql.md").read_text(), re.DOTALL)
-    assert [len(shop.sparql(query)) > 0 for query in queries] == [True, True, True, True, False]
+@pytest.mark.parametrize(
+    ("query", "columns"),
+    [
+        ("SELECT * { ?s ?p ?o } LIMIT 1", "s p o"),
+        ("PREFIX a: <a:?m#> # ?m\nselect distinct*{ $z ?é '?m'. OPTIONAL { ?z ?m [] } MINUS { ?x ?y ?z } }", "z é m"),
+        ("SELECT * { { SELECT ?z (COUNT(*) AS ?a) { ?z a ?hidden } GROUP BY ?z } }", "z a"),
+    ],
+)
+def test_a_star_gives_the_columns_in_the_order_of_the_query(shop, query, columns):
+    assert list(shop.sparql(query).columns) == columns.split()
+
+
+def test_a_view_gives_the_same_answers_once_it_is_in_memory(shop):
+    with view.current(shop.store, silent) as folder:
+        opened = sparql_worker._View(str(folder))
+        on_disk = opened.store
+        opened.count_query()
+        opened.count_query()
+        wait_for(lambda: opened.store is not on_disk)
+    joined = "SELECT ?s ?p ?q ?o { ?s ?p ?node FILTER(isBlank(?node)) ?node ?q ?o } ORDER BY ?s ?p ?q ?o"
+    assert len(opened.store) == len(on_disk) > 0
+    assert list(opened.store.query(joined)) == list(on_disk.query(joined))
+
+
+def test_a_changed_node_replaces_its_triples(embedded):
+    spans = shop_spans(seconds=1, traces_per_second=1)
+    for part, count in ((spans[:5], 5), (spans, SPANS_PER_TRACE)):
+        embedded.load(part)
+        assert rows(embedded, "SELECT ?n { ?trace gs:spans ?n }") == [[count]]
 
 
 @pytest.mark.parametrize(
