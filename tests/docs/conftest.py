@@ -43,7 +43,7 @@ def write_tables(folder):
 def shared_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     faults = [BadPod("shipping", 40, 60), BadVersion("cart", 40, 60, share=0.9)]
-    shop = run_shop(folder / "shop", seconds=60, faults=faults, seed=9, visits_per_second=0.8, simulate_from=OPENED)
+    shop = run_shop(folder / "shop", seconds=60, faults=faults, seed=9, visits_per_second=0.4, simulate_from=OPENED)
     few = run_shop(tmp_path_factory.mktemp("few"), seconds=3, seed=1, visits_per_second=1, simulate_from=OPENED)
     for name, file in {"traces": few.traces, "logs": few.logs}.items():
         (folder / name).mkdir()
@@ -56,6 +56,7 @@ def shared_folder(tmp_path_factory):
     with graphsvc.open(folder / ".graphsvc") as graph:
         graph.load(*shop.files, folder / "examples/pipeline", folder / "run.provn", folder / "recording")
         graph.diagnose()
+        graph.diagnose("2024-05-01T12:30:40Z", "2024-05-01T12:31:00Z")  # too few traces to find this window
     return folder
 
 
