@@ -27,7 +27,9 @@ class Suspects:
         self._writing: list[str] = []
         self._postponed: dict[str, list[float]] = {}  # the last delay, and when it ends
         with suppress(OSError, ValueError):  # losing it only starts the search again
-            _, self._most, self._writing, self._postponed = json.loads(self._file.read_bytes())
+            version, *state = json.loads(self._file.read_bytes())
+            if version == _VERSION:
+                self._most, self._writing, self._postponed = state
         if self._writing:
             self.failed(LONGEST_AFTER_CRASH)
 

@@ -135,7 +135,9 @@ class Jobs:
     def _read(self, id: str) -> Job | None:
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             document = json.loads((self._folder / f"{id}.json").read_bytes())
-            return _JOB.validate_python(document["job"]) if document["version"] == FORMAT_VERSION else None
+            if document["version"] > FORMAT_VERSION:
+                raise StoreError(f"a newer graphsvc recorded the job {id}; ask that one")
+            return _JOB.validate_python(document["job"])
         return None
 
     def _lock(self, id: str) -> FileLock:

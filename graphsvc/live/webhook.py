@@ -63,7 +63,12 @@ class Announcement:
         try:
             self._lock.acquire()
             self.body = self._file.read_text(encoding="utf-8")
-            self.id = json.loads(self.body)["incident"]["id"]
+            document = json.loads(self.body)
+            if document["version"] > FORMAT_VERSION:
+                log.warning("%s is left for the newer graphsvc that wrote it", self._file)
+                self.leave()
+                return False
+            self.id = document["incident"]["id"]
         except Timeout:
             return False
         except (FileNotFoundError, ValueError, KeyError, TypeError):  # delivered meanwhile, or damaged

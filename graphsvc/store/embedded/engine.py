@@ -60,12 +60,8 @@ class Engine:
     """Raises RuntimeError, as Ladybug does."""
 
     def __init__(self, file: Path) -> None:
-        is_new = not file.exists()
-        memory = int(psutil.virtual_memory().total * MEMORY_SHARE)
-        self._database = ladybug.Database(
-            file, buffer_pool_size=memory, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False
-        )
-        self._unsaved_rows = 0
+        self._file, is_new = file, not file.exists()
+        self._open()
         if is_new:
             with self.connection() as connection:
                 for statement in ("BEGIN TRANSACTION", *ddl(), "COMMIT"):
@@ -75,7 +71,8 @@ class Engine:
         """Closing would checkpoint by itself, but wouldn't tell of a failure."""
         try:
             if self._unsaved_rows:
-                self._checkpoint()
+                with self.connection() as connection:
+                    run(connection, "CHECKPOINT").close()
         finally:
             self._database.close()
 
@@ -106,11 +103,14 @@ class Engine:
                 if statement.startswith("COPY") and f"'{len(rows)} tuples" not in (report := str(result.get_all())):
                     raise RuntimeError(f"the engine was given {len(rows)} rows of {step.name}, but reports {report}")
         if self._unsaved_rows >= CHECKPOINT_ROWS:
-            self._checkpoint()
+            self.close()  # which also empties the engine's cache
+            self._open()
 
-    def _checkpoint(self) -> None:
-        with self.connection() as connection:
-            run(connection, "CHECKPOINT").close()
+    def _open(self) -> None:
+        memory = int(psutil.virtual_memory().total * MEMORY_SHARE)
+        self._database = ladybug.Database(
+            self._file, buffer_pool_size=memory, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False
+        )
         self._unsaved_rows = 0
 
 
