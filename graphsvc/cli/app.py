@@ -1,5 +1,7 @@
 """The registry of commands, and how errors end the program."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -51,6 +53,7 @@ COMMANDS = (
     serve.serve,
 )
 GROUPS = (neo4j.group,)
+OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     name="graphsvc",
@@ -88,6 +91,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # By line, so that what is reported survives a kill, and a closed pipe shows before the program ends.
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    # Searching what the imports made for garbage, again and again and then at exit, took a fifth of a short command.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     logger, handler = logging.getLogger("graphsvc"), NoteHandler()
     logger.addHandler(handler)
     try:

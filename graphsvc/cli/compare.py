@@ -1,10 +1,11 @@
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import graphsvc
-from graphsvc.cli.options import JsonOption, StoreOption
+from graphsvc.cli.options import JsonOption, StoreOption, open_existing
 from graphsvc.cli.output import show, show_json
 
 _RUN = "A trace id, a PROV file, or a loaded document's id or name."
@@ -22,7 +23,8 @@ def compare(
     """
     from graphsvc.report import terminal
 
-    with graphsvc.open(store) as graph:
+    opener = graphsvc.open if Path(first).is_file() and Path(second).is_file() else open_existing  # files need no store
+    with opener(store) as graph:
         comparison = graph.compare(first, second)
     if as_json:
         show_json(asdict(comparison))

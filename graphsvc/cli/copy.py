@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import JsonOption, StoreOption
+from graphsvc.cli.options import JsonOption, StoreOption, open_existing
 from graphsvc.cli.output import progress_bar, show, show_json
 from graphsvc.report.text import tally
 
@@ -14,9 +13,7 @@ def copy(
     as_json: JsonOption = False,
 ) -> None:
     """Copy the whole store into an empty one, of either engine."""
-    from graphsvc.store import existing
-
-    with graphsvc.open(existing(store)) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         copied = graph.copy(target, progress=progress)
     if as_json:
         show_json({"copied": copied})

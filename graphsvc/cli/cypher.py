@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import JsonOption, MaxMemoryOption, MaxRowsOption, StoreOption, TimeoutOption, query_limits
+from graphsvc.cli.options import (
+    JsonOption,
+    MaxMemoryOption,
+    MaxRowsOption,
+    StoreOption,
+    TimeoutOption,
+    open_existing,
+    query_limits,
+)
 from graphsvc.cli.output import progress_bar, show, show_json
 from graphsvc.cli.pairs import parse_pairs, typed
 from graphsvc.model.errors import UsageError
@@ -20,6 +27,9 @@ class TableFormat(StrEnum):
 def cypher(
     query: Annotated[
         str | None, typer.Argument(metavar="QUERY_OR_NAME", help="Cypher, or a ready-made query's name.")
+    ] = None,
+    bare_pairs: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Parameters, as with --param.")
     ] = None,
     pairs: Annotated[
         list[str] | None,
@@ -47,8 +57,11 @@ def cypher(
     elif query is None:
         raise UsageError("give a Cypher query, or the name of one that --list shows")
     else:
-        parameters = {name: typed(value) for name, value in parse_pairs("--param", pairs).items()}
-        with graphsvc.open(store) as graph, progress_bar() as progress:
+        if word := next((each for each in bare_pairs or () if "=" not in each), None):
+            raise UsageError(f"{word!r} is not NAME=VALUE; a query of several words needs quotes around it")
+        given = parse_pairs("--param", [*(bare_pairs or ()), *(pairs or ())])
+        parameters = {name: typed(value) for name, value in given.items()}
+        with open_existing(store) as graph, progress_bar() as progress:
             progress("Querying", None)
             result = graph.query(query, parameters, limits=query_limits(timeout, max_rows, max_memory))
     if as_json or table_format is TableFormat.JSON:

@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import JsonOption, StoreOption
+from graphsvc.cli.options import JsonOption, StoreOption, open_existing
 from graphsvc.cli.output import progress_bar, show, show_json
 from graphsvc.report.text import tally
 
@@ -14,7 +13,7 @@ def delete(
     as_json: JsonOption = False,
 ) -> None:
     """Delete what one PROV document says."""
-    with graphsvc.open(store) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         progress("Deleting", None)
         deleted = graph.delete_document(document)
     if as_json:

@@ -1,5 +1,4 @@
-import graphsvc
-from graphsvc.cli.options import FromOption, JsonOption, StoreOption, ToOption
+from graphsvc.cli.options import FromOption, JsonOption, StoreOption, ToOption, open_existing
 from graphsvc.cli.output import progress_bar, show, show_json
 
 
@@ -9,7 +8,7 @@ def detect(
     """Find and list anomaly windows."""
     from graphsvc.report import documents, terminal
 
-    with graphsvc.open(store) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         anomalies = graph.detect(start, end, progress=progress)
     if as_json:
         show_json(documents.anomalies_document(anomalies))

@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import FromOption, JsonOption, StoreOption, ToOption
+from graphsvc.cli.options import FromOption, JsonOption, StoreOption, ToOption, open_existing
 from graphsvc.cli.output import note, progress_bar, show, show_json
 
 
@@ -30,7 +29,7 @@ def diagnose(
     from graphsvc.report import documents, terminal
 
     illustrations = []
-    with graphsvc.open(store) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         incidents = graph.diagnose(start, end, method=method, trace_id=trace_id, run=run, progress=progress)
         for done, incident in enumerate(incidents if html_file else ()):
             progress("Drawing incidents", done / len(incidents))

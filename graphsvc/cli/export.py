@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import FromOption, StoreOption, ToOption
+from graphsvc.cli.options import FromOption, StoreOption, ToOption, open_existing
 from graphsvc.cli.output import progress_bar
 
 
@@ -32,7 +31,7 @@ def export(
 ) -> None:
     """Write the graph, or a part of it, as W3C PROV."""
     target = sys.stdout.buffer if file == "-" else file
-    with graphsvc.open(store) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         graph.export(
             target,
             format,

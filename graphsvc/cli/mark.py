@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import FromOption, StoreOption, ToOption
+from graphsvc.cli.options import FromOption, StoreOption, ToOption, open_existing
 
 
 def mark(
@@ -17,6 +16,6 @@ def mark(
 
     A false alarm isn't reported again. The next training counts it as normal, and leaves confirmed windows out.
     """
-    with graphsvc.open(store) as graph:
+    with open_existing(store) as graph:
         graph.mark(verdict, id, start=start, end=end)
     print("Marked. The next `graphsvc train` learns from it.")

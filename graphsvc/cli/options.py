@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import graphsvc
+
 if TYPE_CHECKING:
+    from graphsvc.graph import Graph
     from graphsvc.store import Limits
 
 StoreOption = Annotated[
@@ -36,6 +39,13 @@ MaxMemoryOption = Annotated[
         "--max-memory", envvar="GRAPHSVC_QUERY_MEMORY_MB", metavar="MB", help="The memory limit (default 2048)."
     ),
 ]
+
+
+def open_existing(store: str | None) -> "Graph":
+    """For a command that brings no data, and so should not make a store out of a mistyped name."""
+    from graphsvc.store import existing
+
+    return graphsvc.open(existing(store))
 
 
 def query_limits(timeout: float | None, max_rows: int | None, max_memory: int | None) -> "Limits":

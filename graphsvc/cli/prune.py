@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import JsonOption, StoreOption
+from graphsvc.cli.options import JsonOption, StoreOption, open_existing
 from graphsvc.cli.output import progress_bar, show, show_json
 from graphsvc.model.errors import UsageError
 from graphsvc.report.text import tally
@@ -27,12 +26,10 @@ def prune(
     as_json: JsonOption = False,
 ) -> None:
     """Delete old data, or what one file brought."""
-    from graphsvc.store import existing
-
     if [before, older_than, source].count(None) != 2:
         raise UsageError("say what to delete, with one of --before TIME, --older-than AGE and --source FILE")
     time = before if older_than is None else _ago(older_than)
-    with graphsvc.open(existing(store)) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         deleted = graph.prune(before=time, source=source, progress=progress)
     if as_json:
         show_json({"deleted": deleted})

@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import JsonOption, MaxMemoryOption, MaxRowsOption, StoreOption, TimeoutOption, query_limits
+from graphsvc.cli.options import (
+    JsonOption,
+    MaxMemoryOption,
+    MaxRowsOption,
+    StoreOption,
+    TimeoutOption,
+    open_existing,
+    query_limits,
+)
 from graphsvc.cli.output import progress_bar, show, show_json
 from graphsvc.report.text import printable
 
@@ -41,7 +48,8 @@ def sparql(
     from graphsvc.report import documents, terminal
 
     text = sys.stdin.read() if query == "-" else query
-    with graphsvc.open(store) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
+        graph.load_recordings(progress)
         answer = run(graph.store, text, query_limits(timeout, max_rows, max_memory), progress)
     chosen = "json" if as_json else format or ("turtle" if answer.form == "triples" else "table")
     if chosen in RDF_SUFFIXES:

@@ -1,7 +1,6 @@
 from dataclasses import asdict
 
-import graphsvc
-from graphsvc.cli.options import JsonOption, StoreOption
+from graphsvc.cli.options import JsonOption, StoreOption, open_existing
 from graphsvc.cli.output import show, show_json
 from graphsvc.model.window import format_time
 from graphsvc.report.text import tally
@@ -11,7 +10,7 @@ def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Show what the store holds."""
     from graphsvc.report.terminal import draw_facts
 
-    with graphsvc.open(store) as graph:
+    with open_existing(store) as graph:
         held = graph.status()
     if as_json:
         show_json(asdict(held))

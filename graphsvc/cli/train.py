@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-import graphsvc
-from graphsvc.cli.options import FromOption, JsonOption, StoreOption, ToOption
+from graphsvc.cli.options import FromOption, JsonOption, StoreOption, ToOption, open_existing
 from graphsvc.cli.output import progress_bar, show, show_json
 
 
@@ -30,7 +29,7 @@ def train(
     from graphsvc.report import terminal
 
     options = {"size": size, "seed": seed, "metric_method": metric_method, "cluster": cluster}
-    with graphsvc.open(store) as graph, progress_bar() as progress:
+    with open_existing(store) as graph, progress_bar() as progress:
         models = [model.to_dict() for model in graph.train(start, end, progress=progress, **options)]
     if as_json:
         show_json({"models": models})

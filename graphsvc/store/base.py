@@ -14,7 +14,7 @@ from graphsvc.model.errors import StoreError
 from graphsvc.store.change import Change, Ids
 from graphsvc.store.limits import Limits as Limits
 from graphsvc.store.schema import EDGE_TYPES, FORMAT_VERSION, NODE_TYPES
-from graphsvc.store.types import INTEGER, NodeType
+from graphsvc.store.types import INTEGER, TEXT, NodeType
 
 KEYS = "UNWIND $keys AS wanted"
 KEYS_PER_READ = 100_000
@@ -61,9 +61,10 @@ class Reader(ABC):
         return self._counts({name: f"()-[x:`{name}`]->()" for name in EDGE_TYPES})
 
     def _counts(self, patterns: Mapping[str, str]) -> dict[str, int]:
-        schema = pa.schema({"n": INTEGER})
-        counts = {name: self.read(f"MATCH {p} RETURN count(*) AS n", schema)["n"][0] for name, p in patterns.items()}
-        return {name: count.as_py() for name, count in counts.items() if count.as_py()}
+        parts = (f"MATCH {pattern} WITH count(*) AS n RETURN '{name}' AS name, n" for name, pattern in patterns.items())
+        found = self.read(" UNION ALL ".join(parts), pa.schema({"name": TEXT, "n": INTEGER}))
+        counts = dict(zip(found["name"].to_pylist(), found["n"].to_pylist(), strict=True))
+        return {name: counts[name] for name in patterns if counts[name]}
 
 
 class Store(Reader):

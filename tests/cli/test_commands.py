@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,8 @@ COUNT = "MATCH (s:Span) WHERE s.service = $name RETURN count(s) AS n, $id AS id"
 def test_from_traces_to_a_cause(cli, store, shop_run, monkeypatch):
     monkeypatch.setenv("GRAPHSVC_STORE", store)
     lines = shop_run.traces.read_text().splitlines()
+    if "://" not in store:
+        Path(store).mkdir(exist_ok=True)
     assert json.loads(cli("diagnose", "--json").out) == {"incidents": []}
 
     loaded = cli("load", shop_run.traces)
@@ -35,6 +38,8 @@ def test_from_traces_to_a_cause(cli, store, shop_run, monkeypatch):
     query = ["cypher", COUNT, "--param", "name=cart", "--param", "id=12e4"]
     assert json.loads(cli(*query, "--json").out) == {"columns": ["n", "id"], "rows": [[carts, "12e4"]]}
     assert cli(*query, "--format", "csv").out.splitlines() == ["n,id", f"{carts},12e4"]
+    assert cli("cypher", COUNT, "name=cart", "id=12e4").out == cli(*query).out
+    assert "needs quotes" in cli("cypher", "RETURN", "1", status=1).err
     assert cli(*query).out.split() == ["n", "id", str(carts), "12e4", "(1", "row)"]
 
 
@@ -63,7 +68,7 @@ def test_columns_are_mapped_and_other_files_skipped(cli, tmp_path):
     ],
 )
 def test_mistakes_get_one_line(cli, tmp_path, arguments, reason):
-    result = cli(*arguments, "--store", tmp_path / "store", status=1)
+    result = cli(*arguments, "--store", tmp_path, status=1)
     [line] = result.err.splitlines()
     assert reason in line
     assert result.out == ""

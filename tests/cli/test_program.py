@@ -50,25 +50,50 @@ def test_every_command_and_option_is_documented(name):
 
 
 def test_every_server_setting_is_documented():
-    text = (DOCS / "neo4j.md").read_text()
+    text = (DOCS / "stores.md").read_text()
     assert [n for n in (home.HOME_VARIABLE, jars.REPOSITORY_VARIABLE, *config.GUARDS) if f"`{n}`" not in text] == []
 
 
-def test_warnings_and_errors_are_one_line_each_on_standard_error(cli, monkeypatch):
+def test_warnings_and_errors_are_one_line_each_on_standard_error(cli, monkeypatch, tmp_path):
     def refuse(store):
         logging.getLogger("graphsvc").warning("waiting for %s", "process 7")
         raise StoreError("no store at a\nb\x1b[2J")
 
     monkeypatch.setattr(graphsvc, "open", refuse)
-    assert cli("status", status=1)[1:] == ("", "warning: waiting for process 7\nerror: no store at a\\nb\\x1b[2J\n")
+    finished = cli("status", "--store", tmp_path, status=1)
+    assert finished[1:] == ("", "warning: waiting for process 7\nerror: no store at a\\nb\\x1b[2J\n")
 
 
-def test_ctrl_c_is_quiet(cli, monkeypatch):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "status",
+        "cypher services",
+        "sparql ASK{}",
+        "diagnose",
+        "detect",
+        "train",
+        "export -",
+        "mark confirmed a",
+        "delete a",
+    ],
+)
+def test_a_mistyped_store_is_reported_and_not_made(cli, command, tmp_path, monkeypatch):
+    monkeypatch.delenv("GRAPHSVC_STORE", raising=False)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").touch()
+    assert cli(*command.split(), status=1).err.endswith("graphsvc load PATH\n")
+    for store in ("typo", "."):
+        assert f"there is no store in {store};" in cli(*command.split(), "--store", store, status=1).err
+    assert list(tmp_path.iterdir()) == [tmp_path / "notes.txt"]
+
+
+def test_ctrl_c_is_quiet(cli, monkeypatch, tmp_path):
     def interrupt(store):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(graphsvc, "open", interrupt)
-    assert cli("status", status=130).err.strip() == ""
+    assert cli("status", "--store", tmp_path, status=130).err.strip() == ""
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
