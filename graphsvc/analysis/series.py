@@ -94,7 +94,7 @@ class History:
     """One feed's samples near a window, which are read a page at a time."""
 
     def __init__(self, reader: Reader, feed: Feed, series: list[Series], chunks: pa.Table, page: int) -> None:
-        self._reader, self.feed, self._series, self.page_samples = reader, feed, series, page
+        self._reader, self.feed, self.series, self.page_samples = reader, feed, series, page
         self._ids = chunks["id"].to_numpy()
         self._start, self._end, self._size = (chunks[name].to_numpy() for name in ("start_ns", "end_ns", "samples"))
 
@@ -125,9 +125,9 @@ class History:
         return [curve for curve in self._curves(samples[np.lexsort((samples.time, samples.key))]) if len(curve)]
 
     def _curves(self, samples: Samples) -> Iterator[Curve]:
-        keys = stored.keys(series.id for series in self._series)
+        keys = stored.keys(series.id for series in self.series)
         firsts, lasts = np.searchsorted(samples.key, keys), np.searchsorted(samples.key, keys, "right")
-        for series, first, last in zip(self._series, firsts, lasts, strict=True):
+        for series, first, last in zip(self.series, firsts, lasts, strict=True):
             yield Curve.of(series, samples.time[first:last], samples.value[first:last])
 
     def _overlapping(self, window: Window) -> np.ndarray:

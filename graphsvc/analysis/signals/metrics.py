@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from graphsvc.analysis.metrics import suspect
 from graphsvc.analysis.metrics.curves import Curve
 from graphsvc.analysis.metrics.deviations import far_from, largest, to_anomalies
+from graphsvc.analysis.metrics.habits import without_habits
 from graphsvc.analysis.metrics.levels import Level, level_for
 from graphsvc.analysis.metrics.model import METRICS
 from graphsvc.analysis.series import Feeds, History
@@ -40,7 +41,7 @@ class Metrics:
         for done, history in enumerate(histories):
             self._request.progress("Searching metrics for anomalies", done / len(histories))
             found += self._search(history, window, is_suspect=False)
-        return to_anomalies(found)
+        return to_anomalies(without_habits(found, histories, window))
 
     def extend(self, subgraph: Subgraph, anomalies: Sequence[Anomaly]) -> Subgraph:
         window = subgraph.window
