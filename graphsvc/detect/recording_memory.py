@@ -14,6 +14,7 @@ from graphsvc.model.recording import (
     OUT_OF_MEMORY,
     WORKER,
     Process,
+    Resources,
     RunAnomaly,
     Symptom,
     format_bytes,
@@ -62,21 +63,21 @@ def _ran_out(timeline: Timeline, process: Process) -> bool:
     resources, end = timeline.resources, process.end_ns
     if process.death != KILLED or not len(timeline.time):
         return process.death == OUT_OF_MEMORY
-    if _is_tight(timeline)[resources.during(Window(end - LEAD_NS, end + 1))].any():
+    if was_tight(resources, end):
         return True
     grown = (process.memory or 0) - (resources.memory[0] if process.role == MAIN else 0)
     just_began = any(0 <= end - cell.start_ns <= COINCIDENT_NS for cell in timeline.recording.cells)
     return bool(grown >= LEAST_GROWTH and ((process.last_growth or 0) >= LEAST_LAST_GROWTH or just_began))
 
 
-def _is_tight(timeline: Timeline) -> np.ndarray:
-    resources = timeline.resources
+def was_tight(resources: Resources, end_ns: int) -> bool:
+    """Whether memory was near a known limit just before a time."""
     limit = resources.memory_limit
-    return np.asarray((limit > 0) & (resources.available <= (1 - NEAR_LIMIT) / 2 * limit) | _is_full(timeline))
+    is_tight = (limit > 0) & (resources.available <= (1 - NEAR_LIMIT) / 2 * limit) | _is_full(resources)
+    return bool(is_tight[resources.during(Window(end_ns - LEAD_NS, end_ns + 1))].any())
 
 
-def _is_full(timeline: Timeline) -> np.ndarray:
-    resources = timeline.resources
+def _is_full(resources: Resources) -> np.ndarray:
     return np.asarray((resources.memory_limit > 0) & (resources.memory >= NEAR_LIMIT * resources.memory_limit))
 
 
@@ -112,7 +113,7 @@ def _held_by_ipython(timeline: Timeline) -> Iterator[RunAnomaly]:
 def _near_limit(timeline: Timeline) -> Iterator[RunAnomaly]:
     """Even a block that is freed again is a fault if it nearly killed the run."""
     memory = timeline.resources.memory
-    for rows in timeline.stretches(_is_full(timeline), least_seconds=0):
+    for rows in timeline.stretches(_is_full(timeline.resources), least_seconds=0):
         peak = rows.start + int(np.argmax(memory[rows]))
         window = Window(_growth_start(timeline, int(timeline.time[peak])), int(timeline.time[peak]) + 1)
         yield timeline.anomaly(

@@ -64,7 +64,7 @@ def test_a_healthy_run_has_no_anomaly(name, tmp_path):
 def test_a_death_is_explained_with_its_cell_line_and_upstream_cell(graph, tmp_path):
     graph.load(early_hog(tmp_path / "hog"))
     (incident,) = graph.diagnose()
-    assert incident.summary == "The kernel died because memory ran out: load took and kept 600 MB in cell 2."
+    assert incident.summary == "The kernel was killed after its memory grew: load took and kept 600 MB in cell 2."
     assert [each.description for each in incident.causes[0].evidence[1:]] == [
         "line 2 of cell 2: return work()",
         "cell 2 read paths (list, 5 kB), made in cell 1",
@@ -77,6 +77,15 @@ def test_a_death_is_explained_with_its_cell_line_and_upstream_cell(graph, tmp_pa
     assert (name, kept_mb) == ("load", 600)
     drawing = illustrate(graph.store, incident)
     assert (drawing.informant, drawing.listings[0].marked, max(drawing.curves[0].values)) == ("main", [2], 710 * MB)
+
+
+def test_a_kill_near_a_known_limit_is_called_running_out(tmp_path):
+    recording = reader.read(early_hog(tmp_path / "hog"))
+    limit = np.full(len(recording.resources.time), 750.0 * MB)
+    recording = replace(recording, resources=replace(recording.resources, memory_limit=limit))
+    episode = Episode(find_anomalies(recording)[0], recording)
+    summary = ranker.summarize(episode, ranker.rank(episode, [])[0])
+    assert summary.startswith("The kernel died because memory ran out: load")
 
 
 def test_a_run_loads_by_itself_and_growing_doubles_nothing(tmp_path):

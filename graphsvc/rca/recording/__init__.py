@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from graphsvc.detect.recording_memory import was_tight
 from graphsvc.model.diagnosis import Cause, Deviation, Evidence
 from graphsvc.model.recording import KILLED, MAIN, Episode, Symptom, format_bytes
 from graphsvc.rca.blame import MOST_CAUSES
@@ -34,10 +35,14 @@ def summarize(episode: Episode, best: Cause) -> str:
     """The first evidence of every cause is a clause that can follow "because"."""
     anomaly, run = episode.anomaly, episode.recording.run
     it = "The kernel" if episode.recording.cells else f"The {'script' if run.kind == 'script' else 'program'}"
-    died = f"{it} died" if anomaly.process and anomaly.process.role == MAIN else "A worker process died"
+    process = anomaly.process
+    who = it if process and process.role == MAIN else "A worker process"
+    # Many killers state no limit, and then nothing shows that memory ran out.
+    is_inferred = process and process.death == KILLED and not was_tight(episode.recording.resources, process.end_ns)
+    fate = "was killed after its memory grew" if is_inferred else "died because memory ran out"
     opening = {
-        Symptom.MEMORY_DEATH: f"{died} because memory ran out:",
-        Symptom.DEATH: f"{died}, and not for lack of memory:",
+        Symptom.MEMORY_DEATH: f"{who} {fate}:",
+        Symptom.DEATH: f"{who} died, and not for lack of memory:",
         Symptom.MEMORY_ERROR: "A cell ran out of memory because",
         Symptom.MEMORY: "Memory grew because",
         Symptom.CPU: "CPU use jumped because",
