@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from graphsvc.model.diagnosis import Deviation
+from graphsvc.model.diagnosis import Cause, Deviation
 from graphsvc.model.forest import NO_PARENT, SpanForest
 from graphsvc.model.logs import LogChange
 from graphsvc.model.recording import Episode
@@ -57,6 +57,7 @@ class Subgraph:
     log_changes: Sequence[LogChange] = ()
     dependencies: Sequence[tuple[str, str]] = ()  # caller and callee, from a loaded service graph
     releases: Sequence[Release] = ()  # shortly before the window, or in it
+    suspects: Sequence[Cause] = ()  # that a signal names by itself, with scores from 0 to 1
 
     @cached_property
     def forest(self) -> SpanForest:

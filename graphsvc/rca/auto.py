@@ -64,6 +64,7 @@ def rank(subgraph: Subgraph, normal: Normal) -> list[Cause]:
     # A request that a culprit breaks never reaches the services that would have come next.
     votes += _excuse(absent, {vote.name for vote in absent if culprits} - culprits)
     votes += _excuse(_log_votes(subgraph, normal), victims)
+    votes += (_vote(cause, cause.score) for cause in subgraph.suspects)
     beside = _excuse(_metric_votes(subgraph, normal, {vote.name for vote in votes}), victims)
     if not votes or count(votes + beside)[0].score < DECISIVE:
         votes += _trace_votes(deviations, normal, inside)
@@ -79,6 +80,7 @@ def _without_spans(subgraph: Subgraph, normal: Normal) -> list[Cause]:
     size = max((each.size for each in subgraph.deviations), default=0)
     sureness = _saturate(size, HALF_SIZE) * (1 if any(map(is_harmful, subgraph.deviations)) else HARMLESS_VOTE)
     votes = [_vote(cause, cause.score * sureness) for cause in causes]
+    votes += (_vote(cause, cause.score) for cause in subgraph.suspects)
     return count([*votes, *_log_votes(subgraph, normal)]) or activities.rank(subgraph, normal)
 
 

@@ -38,4 +38,7 @@ class Signal(Protocol):
     def detect(self, window: Window) -> list[Anomaly]: ...
 
     def extend(self, subgraph: Subgraph, anomalies: Sequence[Anomaly]) -> Subgraph:
-        """The subgraph with this signal's part. `anomalies` are those of all signals that opened its window."""
+        """The subgraph with this signal's part. `anomalies` are those of all signals that opened its window.
+
+        A signal that no ranker reads adds its causes to `subgraph.suspects`, which count as votes.
+        """

@@ -158,7 +158,7 @@ class MetricDetector:
         parts, detector = storage.unnest(state), cls(about["method"], seed=about["seed"])
         for number, (name, metrics) in enumerate(about["machines"].items()):
             detector._machines[name] = _Machine.from_state(metrics, parts[str(number)])
-        detector._fleet = methods.load(detector.method).from_state(parts["method"], detector.machines)
+        detector._fleet = methods.load(detector.method).from_state(parts.get("method", {}), detector.machines)
         return detector
 
     def _prepare(self, name: str, frame: pd.DataFrame, others: dict[str, _Machine]) -> tuple[_Machine, Samples]:

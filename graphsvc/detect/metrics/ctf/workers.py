@@ -34,7 +34,7 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise UsageError("training on a cluster needs Dask: pip install 'graphsvc[fleet]'") from None
+        raise UsageError("training on a cluster needs Dask: pip install 'dask[distributed]'") from None
     client: Any = distributed.Client
     try:
         return client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -105,5 +105,5 @@ class OneEach(Fleet):
 
     @classmethod
     def from_state(cls, state: State, machines: list[str]) -> Self:
-        parts = unnest(state)
-        return cls({machine: cls.model.from_state(parts[str(number)]) for number, machine in enumerate(machines)})
+        parts = unnest(state)  # a model with no state has no part
+        return cls({name: cls.model.from_state(parts.get(str(number), {})) for number, name in enumerate(machines)})
