@@ -59,10 +59,11 @@ def _large_trace(parent_of: Callable[[Ints], Ints], folder: Path, size: int) -> 
     return Input("spans", f"{SPAN_IRI}{LARGE_TRACE}:{size:016x}", LARGE_TRACE)
 
 
-def _operations(folder: Path, size: int) -> Input:
-    """Every span has a name of its own, as when a name holds the request's address."""
-    spans = _shop(size // (SPANS_PER_TRACE * 10) + 1, 10)
-    names = [f"{name}/{row:x}q" for row, name in enumerate(spans["operation"].to_pylist())]
+def _operations(repeats: int, folder: Path, size: int) -> Input:
+    """Each name comes in only so many traces, as when it holds the request's address."""
+    spans = _shop(size * repeats // (SPANS_PER_TRACE * 10) + 1, 10)
+    period = len(spans) // SPANS_PER_TRACE // repeats * SPANS_PER_TRACE
+    names = [f"{name}/{row % period:x}q" for row, name in enumerate(spans["operation"].to_pylist())]
     spans = spans.set_column(spans.column_names.index("operation"), "operation", pa.array(names))
     write_parquet(spans, folder / "spans.parquet")
     return Input("spans", _last_span(spans))
@@ -145,7 +146,8 @@ SHAPES = {
     "wide-trace": Shape(50_000, "spans under one root", partial(_large_trace, np.zeros_like)),
     "bushy-trace": Shape(50_000, "spans, four under each", partial(_large_trace, lambda row: (row - 1) // 4)),
     "span-chain": Shape(10_000, "spans deep", partial(_large_trace, lambda row: row - 1)),
-    "operations": Shape(100_000, "distinct operations", _operations),
+    "operations": Shape(100_000, "distinct operations", partial(_operations, 1)),
+    "endpoints": Shape(20_000, "operations of ten spans each", partial(_operations, 10)),
     "series": Shape(5_000, "series, ten a service", partial(_series, 10)),
     "wide-service": Shape(5_000, "series of one service", partial(_series, None)),
     "derivation-chain": Shape(10_000, "derivations deep", _derivation_chain),

@@ -13,7 +13,7 @@ from benchmarks.support.timing import Cost, in_fresh_process, measure
 from graphsvc.report import html
 
 SMALLER = 5
-_IMPORTS = {"prov": (), "spans": ("graphsvc.detect.tracevae.model",), "metrics": ("graphsvc.detect.metrics.detector",)}
+_TRAINED = {"spans": "graphsvc.detect.tracevae.model", "metrics": "graphsvc.detect.metrics.detector"}
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,15 @@ def _time(engine: str, name: str, size: int, skip: Collection[str]) -> dict[str,
 
 
 def _time_steps(engine: str, folder: Path, given: Input, skip: set[str]) -> dict[str, Cost]:
-    for module in ("pandas", *_IMPORTS[given.kind]):  # a fixed cost would hide the growth
-        import_module(module)
+    import_module("pandas")  # imports are left out, since a fixed cost would hide the growth
     costs = {}
     with disposable_store(engine) as location, graphsvc.open(location) as graph:
         graph.status()
         for step, action in steps(graph, folder, given):
-            if step not in skip:
-                with measure(server_process(location)) as costs[step]:
-                    action()
+            if step in skip:
+                continue
+            if step == "train":
+                import_module(_TRAINED[given.kind])
+            with measure(server_process(location)) as costs[step]:
+                action()
     return costs

@@ -1,7 +1,7 @@
 """The names under which spans are compared. A name that holds part of its request would make each span a kind alone."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 
 Operation = tuple[str, str]  # a service, and an operation's name with its identifiers masked
@@ -9,8 +9,9 @@ Operation = tuple[str, str]  # a service, and an operation's name with its ident
 Pooling = Callable[[Mapping[Operation, int]], Container[Operation]]
 
 OTHER = "{other}"
-FEW_SPANS = 10  # too few to show what is normal
+FEW_SPANS = 50  # too few to show what is normal, and then a fault that lasts
 MOST_RARE = 250  # names with few spans. A service with more makes its names up, from a search term or a user's name.
+MOST_NAMES = 500  # of a service. Among more, a fault is spread too thinly to show in any.
 
 _IDENTIFIER = re.compile(r"(?<![^/=:\s])(?=[a-f-]*\d)[\da-f-]+(?![^/?&\s])", re.IGNORECASE)
 
@@ -22,9 +23,15 @@ def mask_identifiers(name: str) -> str:
 
 def pool_rare(spans: Mapping[Operation, int]) -> set[Operation]:
     """For learning: the rare operations of the services that have very many."""
-    rare = [operation for operation, count in spans.items() if count < FEW_SPANS]
-    counts = Counter(service for service, _ in rare)
-    return {operation for operation in rare if counts[operation[0]] > MOST_RARE}
+    by_service, pooled = defaultdict(list), set[Operation]()
+    for operation in spans:
+        by_service[operation[0]].append(operation)
+    for own in by_service.values():
+        if len(rare := [operation for operation in own if spans[operation] < FEW_SPANS]) > MOST_RARE:
+            pooled.update(rare)
+        if len(own) > MOST_NAMES:
+            pooled.update(sorted(own, key=lambda operation: (-spans[operation], operation))[MOST_NAMES:])
+    return pooled
 
 
 def pool_unknown(knows: Callable[[Operation], bool]) -> Pooling:

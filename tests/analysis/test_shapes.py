@@ -8,7 +8,7 @@ from benchmarks.shapes import SHAPES
 from graphsvc.detect.baseline import Baseline
 from graphsvc.detect.charges import Charges
 from graphsvc.detect.deviations import Deviations
-from graphsvc.detect.operations import MOST_RARE, OTHER, pool_rare
+from graphsvc.detect.operations import MOST_NAMES, MOST_RARE, OTHER, pool_rare
 from graphsvc.detect.profile import Profile
 from graphsvc.model.forest import SpanForest
 from tests.span_samples import Fault, shop_spans
@@ -40,6 +40,11 @@ def test_models_know_new_made_up_names_in_any_number_of_traces():
 def test_some_rare_names_stay_as_they_are():
     forest = SpanForest.from_table(with_made_up_names(shop_spans(seconds=MOST_RARE, traces_per_second=1), "user"))
     assert Charges.of(forest, pooling=pool_rare).steps == Charges.of(forest).steps
+
+
+def test_a_service_keeps_only_its_commonest_names():
+    spans = {("shop", f"page{number}"): 100 + number for number in range(MOST_NAMES + 2)} | {("cart", "Get"): 1}
+    assert pool_rare(spans) == {("shop", "page0"), ("shop", "page1")}
 
 
 def test_one_huge_trace_does_not_outvote_a_fault(embedded, tmp_path):

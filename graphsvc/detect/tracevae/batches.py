@@ -15,6 +15,8 @@ from graphsvc.detect.tracevae.graphs import TraceGraphs
 from graphsvc.detect.tracevae.vocabulary import PARTS, UNKNOWN, Vocabulary, ranges
 from graphsvc.model.forest import Ints
 
+CALLS_PER_NODE = 16  # known calls that a batch allows for each of its nodes; each is a row of `Calls`
+
 
 @dataclass(frozen=True)
 class Nodes:
@@ -60,10 +62,13 @@ class Batches:
         self.graphs, self.vocabulary, self.device = graphs, vocabulary, device
         self.operation = graphs.codes(vocabulary)
         self.timing = self.operation[graphs.node] * PARTS + graphs.part
+        callees = np.bincount(vocabulary.calls // len(vocabulary), minlength=len(vocabulary))[self.operation]
+        calls = np.add.reduceat(callees, graphs.node_bounds[:-1])
+        self._sizes = np.maximum(np.diff(graphs.node_bounds), calls // CALLS_PER_NODE)
 
     def split(self, traces: Ints, nodes: int) -> Iterator[Ints]:
-        """Runs of traces with about so many nodes."""
-        run = np.cumsum(np.diff(self.graphs.node_bounds)[traces]) // nodes
+        """Runs of traces with about so many nodes, or fewer where those could make very many calls."""
+        run = np.cumsum(self._sizes[traces]) // nodes
         yield from np.split(traces, np.flatnonzero(np.diff(run)) + 1)
 
     def nodes(self, traces: Ints) -> Nodes:
