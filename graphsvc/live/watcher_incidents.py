@@ -106,7 +106,7 @@ def _joined(id: str, window: Window, parts: list[Finding]) -> Finding:
     query = main.incident.query.replace(main.incident.id, id)
     incident = replace(main.incident, id=id, start=window.start, end=window.end, query=query)
     anomalies = {anomaly.id: anomaly for part in parts for anomaly in part.anomalies}
-    return Finding(incident, window, list(anomalies.values()), main.run, is_watched=True)
+    return Finding(incident, window, list(anomalies.values()), main.run, is_watched=True, models=main.models)
 
 
 def _outgrown(reader: Reader, findings: list[Finding]) -> list[str]:
