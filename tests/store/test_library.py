@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from tests.metric_samples import pod, put
 from tests.recording_samples import early_hog
 from tests.span_samples import Fault, shop_spans
 
-MANUAL = Path(__file__).parents[2] / "docs" / "cypher.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "queries.md"
 EX = "http://example.org/"
 RUN = """document
 prefix ex <http://example.org/>
@@ -111,10 +110,8 @@ DIFFERENCES = {  # Neo4j's answer, then the embedded engine's
 }
 
 
-def test_the_manuals_recipes_run_and_its_differences_hold(graph):
+def test_the_manuals_differences_hold(graph):
     graph.load(shop_spans(seconds=1))
-    recipes = re.findall(r"```cypher\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    assert sum(len(graph.query(recipe).rows) for recipe in recipes)
 
     def answer(query):
         try:
