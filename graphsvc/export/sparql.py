@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,6 +31,9 @@ PREFIXES = {
 }
 
 _worker = Worker()
+
+# A spreadsheet strips a literal's quotes and runs it. With its first sign escaped, it is the same literal to a client.
+_FORMULA = re.compile(rb'([\t\n]" *)(?!-[\d.]+(?:[eE][-+]?\d+)?")([=+@-])')
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,10 @@ class Answer:
         return table.from_arrays([pc.utf8_slice_codeunits(column, 1, -1) for column in table.columns], names)
 
     def as_results(self, format: ox.QueryResultsFormat) -> bytes:
-        return self._results().serialize(format=format) or b""
+        text = self._results().serialize(format=format) or b""
+        if format == ox.QueryResultsFormat.TSV:
+            return _FORMULA.sub(lambda match: b"%s\\u%04X" % (match[1], ord(match[2])), text)
+        return text
 
     def as_rdf(self, format: ox.RdfFormat) -> bytes:
         if self.form != "triples":
