@@ -10,11 +10,17 @@ from typing import BinaryIO
 from graphsvc.model.errors import UsageError
 from graphsvc.model.prov import Selection
 
-FORMATS = ("prov-json", "prov-n", "prov-xml", "prov-jsonld")
+_WRITERS = {
+    "prov-json": "prov_json",
+    "prov-n": "prov_n_writer",
+    "prov-xml": "prov_xml_writer",
+    "prov-jsonld": "prov_jsonld",
+}
+FORMATS = tuple(_WRITERS)
 
 
 def write(selection: Selection, format: str, out: BinaryIO) -> None:
     """Raises `UsageError`, before any output, for a statement that the format can't hold."""
     if format not in FORMATS:
         raise UsageError(f"{format!r} is not one of {', '.join(FORMATS)}")
-    import_module(f"{__name__}.{format.replace('-', '_')}").write(selection, out)
+    import_module(f"{__name__}.{_WRITERS[format]}").write(selection, out)

@@ -11,10 +11,11 @@ import orjson
 
 from graphsvc.model.errors import InputError
 from graphsvc.model.prov import BLANK, PROV, REFERENCE, ProvBatch, Selection, Value
+from graphsvc.prov.collector import collector_paused
 from graphsvc.prov.dm import dictionary, json_values, terms, writing
 from graphsvc.prov.dm.json_values import objects, several
 from graphsvc.prov.dm.names import Names
-from graphsvc.prov.dm.reading import Builder, RecordError, Scope, collector_paused
+from graphsvc.prov.dm.reading import Builder, RecordError, Scope
 
 _VALUE_KEYS = ("$", "type", "lang")
 _KEY_DATATYPE = "$key-datatype"

@@ -8,10 +8,11 @@ from prov.serializers.provjsonld import JSONLD_CONTEXT_URL, load_vendored_contex
 
 from graphsvc.model.errors import InputError, UsageError
 from graphsvc.model.prov import BLANK, PROV, REFERENCE, RELATIONS, ProvBatch, Selection, Value
+from graphsvc.prov.collector import collector_paused
 from graphsvc.prov.dm import json_values, terms, writing
 from graphsvc.prov.dm.json_values import objects, several, text
 from graphsvc.prov.dm.names import Names
-from graphsvc.prov.dm.reading import Builder, RecordError, Scope, collector_paused
+from graphsvc.prov.dm.reading import Builder, RecordError, Scope
 
 _CONTEXT = load_vendored_context()
 _CONTEXT_PREFIXES = {prefix: _CONTEXT[prefix] for prefix in ("rdf", "rdfs", "provext")}

@@ -1,13 +1,11 @@
 """What the four readers share: names become IRIs, and records become statements."""
 
-import gc
 import hashlib
 import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from graphsvc.model.prov import BLANK, PROV, REFERENCE, ProvBatch, Statement, Value
@@ -140,15 +138,3 @@ class Builder:
             counts = ", ".join(f"{count} {what}" for what, count in self.left_out.items())
             log.warning("%s: left out what is no part of PROV-DM: %s", self._name, counts)
         return ProvBatch(self.statements, format, self._prefixes, list(self.bundles))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, and the collector would walk them over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -1,10 +1,8 @@
 """Text to a document. pyoxigraph's parser keeps literals as written, and fetches nothing."""
 
-import gc
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -12,7 +10,8 @@ from pyoxigraph import RdfFormat, parse
 
 from graphsvc.model.errors import InputError
 from graphsvc.model.prov import ProvBatch
-from graphsvc.prov.rdf import relative
+from graphsvc.prov.collector import collector_paused
+from graphsvc.prov.rdf import limits, relative
 from graphsvc.prov.rdf.decoding import statements
 from graphsvc.prov.rdf.triples import Dataset
 from graphsvc.prov.rdf.vocabulary import WELL_KNOWN_PREFIXES
@@ -25,6 +24,7 @@ _WITHOUT_BUNDLES = {"trig": "turtle", "nquads": "ntriples"}
 
 def read_text(text: bytes, name: str) -> ProvBatch:
     """Turtle, TriG, N-Triples or N-Quads. Only the last graph name of a long file may tell them apart."""
+    limits.check_text(text, name)
     errors = []
     for syntax, format, prologue in ((RdfFormat.N_QUADS, "nquads", b""), (RdfFormat.TRIG, "trig", _PROLOGUE)):
         try:
@@ -57,11 +57,7 @@ def read_xml(content: bytes, name: str) -> ProvBatch:
 
 
 def read_json(value: Any, place: str) -> ProvBatch:
-    if address := next(_remote_contexts(value), None):
-        raise InputError(
-            f"{place}: the JSON-LD context {address[:200]!r} is remote, and loading fetches nothing; "
-            "put its content in the document"
-        )
+    limits.check_contexts(value, place)
     try:
         return _read(orjson.dumps(value), RdfFormat.JSON_LD, "json-ld")
     except (SyntaxError, MemoryError, orjson.JSONEncodeError) as error:
@@ -72,7 +68,7 @@ def _read(text: bytes, syntax: RdfFormat, format: str) -> ProvBatch:
     base = relative.find_base(text, syntax)
     # Lenient, as real files have IRIs with spaces or bars in them.
     parser = parse(text, syntax, base_iri=base, lenient=True)
-    with _collector_paused():
+    with collector_paused():
         dataset = Dataset(parser)
         found = list(statements(dataset))
     bundles = [bundle for bundle in dataset.graphs if bundle is not None]
@@ -80,33 +76,9 @@ def _read(text: bytes, syntax: RdfFormat, format: str) -> ProvBatch:
     return ProvBatch(found, format if bundles else _WITHOUT_BUNDLES.get(format, format), prefixes, bundles)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Millions of new tuples and no cycles: collecting would double the time, and free nothing."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
 def _reason(error: Exception) -> str:
     message = error.msg if isinstance(error, SyntaxError) else str(error)
     return " ".join(_POSITION.sub("", message).split())[:200]
-
-
-def _remote_contexts(value: Any, in_context: bool = False) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key != "@value":
-                yield from _remote_contexts(item, key in ("@context", "@import"))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _remote_contexts(item, in_context)
-    elif in_context and isinstance(value, str):
-        yield value
 
 
 class _TagByTag(io.BytesIO):

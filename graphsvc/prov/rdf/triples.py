@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, Quad
 
 from graphsvc.model.prov import BLANK, REFERENCE, Value
+from graphsvc.prov.rdf.limits import NO_TRIPLE_TERMS
 from graphsvc.prov.rdf.vocabulary import PLAIN, QUALIFYING
 
 Attribute: TypeAlias = tuple[str, Value]
@@ -72,7 +73,7 @@ class Dataset:
             return term.value
         if type(term) is BlankNode:
             return self._labels.get(term) or self._labels.setdefault(term, f"{BLANK}b{len(self._labels)}")
-        raise SyntaxError("triple terms (RDF 1.2, RDF-star) have no place in PROV; use a qualified relation")
+        raise SyntaxError(NO_TRIPLE_TERMS)
 
     def _cite(self, term: object) -> str:
         self._cited.add(node := self._id(term))
