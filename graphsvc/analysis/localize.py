@@ -8,6 +8,7 @@ import numpy as np
 
 from graphsvc.analysis.localize_dimensions import choose_dimensions
 from graphsvc.analysis.localize_table import KpiTable
+from graphsvc.analysis.localize_totals import drop_totals
 from graphsvc.model.errors import InputError, UsageError
 from graphsvc.model.forest import Floats, Ints, Mask, combine, first_rows
 from graphsvc.model.slices import Localization
@@ -51,10 +52,11 @@ def localize(
     roles = {"actual": measure, "forecast": forecast, "per_actual": per, "per_forecast": per_forecast}
     columns = {role: kpi.column(name) for role, name in roles.items() if name is not None}
     time = None if time is None else kpi.column(time)
+    drop_totals(kpi, columns["actual"], time)
     rows, steps = _moments(kpi, time, at, with_past=forecast is None)
     measures = {role: kpi.numbers(column)[rows] for role, column in columns.items()}
 
-    taken = {*columns.values(), time}
+    taken = {*columns.values(), time, time and kpi.date_column(time)}
     if dimensions is None:
         others = {column: kpi.dimension(column, rows) for column in kpi.columns if column not in taken}
         chosen = choose_dimensions(others, steps)

@@ -15,8 +15,9 @@ from graphsvc.model.errors import InputError, UsageError
 from graphsvc.model.forest import Floats, Ints, Mask, combine, first_rows
 from graphsvc.model.window import TimeLike, format_time, to_datetime
 from graphsvc.readers.source import Source
-from graphsvc.readers.tables import TableChunk, arrays, frame_tables, read_tables
+from graphsvc.readers.tables import TableChunk, arrays, frame_tables, furniture, read_tables
 from graphsvc.readers.tables.chunk import Conventions
+from graphsvc.readers.tables.quantities import as_numpy
 
 MAX_STEP_NUMBER = 1e8  # a time column of smaller numbers counts steps: as epoch seconds they would end in 1973
 
@@ -42,6 +43,23 @@ class KpiTable:
         """NaN for a gap."""
         return np.concatenate([_numbers(chunk, column) for chunk in self._chunks])
 
+    def labelled(self, column: str, pattern: str) -> Mask:
+        """The rows that have such a word for a total in the column."""
+        marks = [(len(chunk), furniture.labelled(chunk, column, pattern)) for chunk in self._chunks]
+        return np.concatenate([np.zeros(size, bool) if rows is None else as_numpy(rows, 0) > 0 for size, rows in marks])
+
+    def row(self, rows: Mask) -> int:
+        """The number in the file of the first of these rows."""
+        return int(np.concatenate([np.asarray(chunk.rows) for chunk in self._chunks])[rows.argmax()])
+
+    def keep(self, rows: Mask) -> None:
+        parts = np.split(rows, np.cumsum([len(chunk) for chunk in self._chunks])[:-1])
+        kept = zip(self._chunks, parts, strict=True)
+        self._chunks = [chunk.only(arrays.integers(own).cast(pa.bool_())) for chunk, own in kept if own.any()]
+
+    def date_column(self, time: str) -> str | None:
+        return self._chunks[-1].date_column(time)
+
     def dimension(self, column: str, rows: Mask | slice) -> Dimension:
         parts = [_labels(chunk, column) for chunk in self._chunks]
         encoded = pa.concat_arrays(parts).dictionary_encode(null_encoding="encode")
@@ -66,7 +84,8 @@ class KpiTable:
         distinct, steps = np.unique(times, return_inverse=True)
         if at is None:
             return steps, len(distinct) - 1
-        conventions = Conventions(day_first={"at": self._chunks[-1].conventions.day_first.get(column)})
+        day_first = self._chunks[-1].conventions.day_first.get(self.date_column(column) or column)
+        conventions = Conventions(day_first={"at": day_first})
         asked = TableChunk("at", pa.table({"at": arrays.strings([str(at).strip()])}), [1], conventions)
         with suppress(InputError):
             if len(found := np.flatnonzero(distinct == _times(asked, "at", counts_steps)[0])):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from itertools import chain, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from graphsvc.model.errors import InputError, UnknownFormatError
 from graphsvc.readers import json_documents, registry
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Batch", "read"]
 
+_LONGEST_MESSAGE = 1500
+
 
 def read(
     source: str | Path | BinaryIO | pd.DataFrame | pa.Table,
@@ -30,6 +32,15 @@ def read(
 
     Raises `UnknownFormatError` for content in no known format, and `InputError` for content that is malformed.
     """
+    try:
+        yield from _read(source, name, mapping)
+    except InputError as error:
+        if len(message := str(error)) > _LONGEST_MESSAGE:  # it quotes a huge name or value
+            error.args = (f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 10 :]}",)
+        raise
+
+
+def _read(source: Any, name: str | None, mapping: Mapping[str, str] | None) -> Iterator[Batch]:
     if isinstance(source, str | os.PathLike):
         name = name or str(source)
         try:

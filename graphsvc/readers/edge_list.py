@@ -1,5 +1,6 @@
 """A service graph from a table: a row for each call, or a matrix whose rows call its columns."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain
 
@@ -10,7 +11,7 @@ from graphsvc.model.errors import InputError
 from graphsvc.readers import metric_table
 from graphsvc.readers.tables import TableChunk
 from graphsvc.readers.tables.arrays import integer, refuse
-from graphsvc.readers.tables.chunk import spelling
+from graphsvc.readers.tables.furniture import TOTAL
 
 KIND = "dependency"
 FIELDS = ("caller", "callee")
@@ -25,15 +26,19 @@ _ENDS = (
     ("service", "dependson"),
 )
 _SUFFIXES = ("", "service", "name", "servicename")
-_TOTALS = ("total", "grandtotal")  # a row or column that a spreadsheet adds
+_is_total = re.compile(TOTAL, re.IGNORECASE).fullmatch
 
 
 def objection(chunk: TableChunk, mapping: Mapping[str, str]) -> str | None:
     if any(mapping.values()):
         return None
     if not _ends(chunk, mapping) and not _row_names(chunk):
-        return "no columns for caller and callee"
+        return "no columns for caller and callee; name them with --map caller=COLUMN and --map callee=COLUMN"
     return None if metric_table.objection(chunk, {}) else "it holds measurements over time"
+
+
+def resembles(chunk: TableChunk) -> bool:
+    return chunk.find(*FIELDS) is not None
 
 
 def read(chunks: Iterator[TableChunk], mapping: Mapping[str, str]) -> Iterator[DependencyBatch]:
@@ -77,9 +82,9 @@ def _listed(chunk: TableChunk, caller: str, callee: str) -> Iterator[tuple[str, 
 
 
 def _marked(chunk: TableChunk, row_names: str) -> Iterator[tuple[str, str]]:
-    callers = ["" if spelling(name) in _TOTALS else name for name in _names(chunk, row_names)]
+    callers = ["" if _is_total(name) else name for name in _names(chunk, row_names)]
     as_in_rows = {name.casefold(): name for name in callers}
-    for column in (each for each in chunk.columns if each != row_names and spelling(each) not in _TOTALS):
+    for column in (each for each in chunk.columns if each != row_names and not _is_total(each)):
         weights = chunk.numbers(column)
         with chunk.reading(column):
             refuse(pc.less(weights, integer(0)), "is negative; a call graph holds 0 for no call and more for a call")

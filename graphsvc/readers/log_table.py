@@ -37,7 +37,7 @@ _LEVEL_WORDS = "|".join(log_rows.SEVERITY_OF_WORD)
 # Where a column is missing, the line itself often tells: in capitals near its start, or under a key.
 _IN_TEXT = {
     "severity": rf"^.{{0,60}}?\b(?P<found>{_LEVEL_WORDS.upper()})\b",
-    "keyed_severity": rf"(?i)\b(?:level|levelname|severity)\"?[=:] ?\"?(?P<found>{_LEVEL_WORDS})\b",
+    "keyed_severity": rf"(?i)(?:^\[|\b(?:level|levelname|severity)\"?[=:] ?\"?)(?P<found>{_LEVEL_WORDS})\b",
     "trace_id": r"(?i)trace[_.-]?id\"?[=:] ?\"?(?P<found>[0-9a-f]{16,32})\b",
     "span_id": r"(?i)span[_.-]?id\"?[=:] ?\"?(?P<found>[0-9a-f]{16})\b",
 }
@@ -50,10 +50,14 @@ def objection(chunk: TableChunk, mapping: Mapping[str, str]) -> str | None:
     if "message" not in columns:
         return "no column for the message; name it with --map message=COLUMN"
     if "time" not in columns and not {"severity", "trace_id"} & set(columns):
-        return "no column for the time"
+        return "no column for the time; name it with --map time=COLUMN"
     if "severity" not in columns and chunk.find("value"):
         return "it has a value and no severity, so it holds metrics"
     return None
+
+
+def resembles(chunk: TableChunk) -> bool:
+    return bool({"message", "severity"} & set(_match(chunk, {})))
 
 
 def read(chunks: Iterator[TableChunk], mapping: Mapping[str, str]) -> Iterator[LogBatch]:
@@ -87,7 +91,8 @@ def _records(chunk: TableChunk, columns: Mapping[str, str]) -> pa.Table:
     messages = _unwrapped(text("message").fill_null(""))
     # Numbers are left alone: 40 is an error in Python and a warning in Node's loggers.
     severity = per_distinct(text("severity"), log_rows.severity_named)
-    others = [column for column in chunk.columns if column not in columns.values()]
+    spent = {*columns.values(), chunk.date_column(columns["time"])}
+    others = [column for column in chunk.columns if column not in spent]
     if severity.null_count > text("severity").null_count:  # a level that we don't know stays as an attribute
         others.append(columns["severity"])
     if severity.null_count:
@@ -111,7 +116,7 @@ def _times(chunk: TableChunk, column: str) -> pa.Array:
     cells = chunk.cells(column)
     if cells.type in (pa.int64(), pa.string()):
         cells = null_where(pc.equal(cells.cast(pa.string()), string(_GO_NO_TIME)), cells)
-        chunk = replace(chunk, table=pa.table({column: cells}))
+        chunk = replace(chunk, table=chunk.table.set_column(chunk.columns.index(column), column, cells))
     times = pc.fill_null_backward(pc.fill_null_forward(chunk.times(column)))
     with chunk.reading(column):
         refuse(times.is_null(), "should hold the record's time")

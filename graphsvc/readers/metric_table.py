@@ -14,7 +14,7 @@ from graphsvc.model.errors import InputError
 from graphsvc.model.series import SeriesBatch
 from graphsvc.readers import series_rows
 from graphsvc.readers.series_rows import MACHINE_KEYS, POD_KEYS, SERVICE_KEYS, Series
-from graphsvc.readers.tables import TableChunk, headers, quantities
+from graphsvc.readers.tables import TableChunk, furniture, headers, quantities
 from graphsvc.readers.tables.arrays import anywhere, integers, matches, refuse, strings
 from graphsvc.readers.tables.chunk import spelling
 from graphsvc.readers.tables.headers import NAME_KEYS, Header
@@ -39,6 +39,7 @@ _KEYS = {*SERVICE_KEYS, *POD_KEYS, *MACHINE_KEYS} - {"workload"} | {
 }
 _STATISTICS = ("min", "max", "sum", "count", "avg", "mean")
 _ANSWERS = re.compile(r"labels?|(is)?anomal(y|ous)(label)?|istest|groundtruth")  # they measure nothing
+_NOTES = re.compile(r"(remark|note|comment|annotation)s?")  # as labels, they would split a series wherever they change
 _OTHER_TABLES = {
     "spans or logs": r"traceid|spanid",
     "logs": r"log|message|msg|body|content|severity(text)?|loglevel",
@@ -56,10 +57,14 @@ def objection(chunk: TableChunk, mapping: Mapping[str, str]) -> str | None:
                 return f"it has a {column!r} column, so it holds {holds}"
     layout = _Layout.of(chunk, mapping)
     if layout is None:
-        return "no column for time; name it with --map time=COLUMN"
-    layout.sort(headers.without(chunk, layout.header_rows))
+        return "no column for the time of each row; name it with --map time=COLUMN"
+    layout.sort(chunk.after(layout.header_rows))
     # A header comes alone before an error in the rows, which should be reported.
     return None if layout.values or not len(chunk) else "no column holds measurements"
+
+
+def resembles(chunk: TableChunk) -> bool:
+    return any(quantities.is_measured(chunk, column) for column in chunk.columns)
 
 
 def read(chunks: Iterator[TableChunk], mapping: Mapping[str, str]) -> Iterator[SeriesBatch]:
@@ -67,7 +72,8 @@ def read(chunks: Iterator[TableChunk], mapping: Mapping[str, str]) -> Iterator[S
     layout = _Layout.of(first, mapping)
     if layout is None:
         raise InputError(f"{first.name}: no column for time; name it with --map time=COLUMN; {first.choices()}")
-    for chunk in chain([headers.without(first, layout.header_rows)], chunks):
+    for chunk in chain([first.after(layout.header_rows)], chunks):
+        chunk = furniture.without_totals(chunk, chunk.date_column(layout.time) or layout.time)
         layout.sort(chunk)
         if len(chunk) and layout.values:
             yield _batch(chunk, layout)
@@ -99,13 +105,17 @@ class _Layout:
         names = {column: spelling(column) for column in chunk.columns}
         times = [column for pattern in _TIMES for column, name in names.items() if pattern.fullmatch(name)]
         times += [each.name for each in chunk.table.schema if pa.types.is_timestamp(each.type)]
+        if times and (clock := chunk.find("hour", "clock", "time_of_day")) and chunk.date_column(clock) == times[0]:
+            times.insert(0, clock)
         extra = headers.extra_rows(chunk)
         first, first_is_named = chunk.columns[0], chunk.columns[0] in times
         if extra or _holds_times(chunk, first):
             times.insert(0 if extra else len(times), first)
         if not (time := fields.get("time") or next(iter(times), None)):
             return None
-        free = {name: column for column, name in names.items() if column not in fields.values() and not extra}
+        times += filter(None, [chunk.date_column(time)])
+        has_levels = bool(extra) and not (len(extra) == 1 and first_is_named)
+        free = {name: column for column, name in names.items() if column not in fields.values() and not has_levels}
         for name, usual in (("value", _VALUES), ("name", NAME_KEYS)):
             wanted = name not in mapping and (name == "value" or "value" in fields)
             if wanted and (found := next((free[each] for each in usual if each in free), None)):
@@ -116,6 +126,7 @@ class _Layout:
         values = [fields["value"]] if "value" in fields else []
         unused = [c for c, name in names.items() if _ROW_NUMBERS.fullmatch(name) or _ANSWERS.fullmatch(name)]
         unused = [column for column in unused if quantities.is_measured(chunk, column) is not False]
+        unused += [c for c, name in names.items() if _NOTES.fullmatch(name) and not quantities.is_measured(chunk, c)]
         described = headers.headers(chunk, extra, first_is_named)
         settled = {time, *times, *keys, *values, *unused}
         return cls(time, fields, described, len(extra), settled, keys, values, bool(mapping.get("value")))

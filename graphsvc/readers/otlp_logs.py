@@ -74,6 +74,7 @@ def _json_rows(request: dict[str, Any]) -> Iterator[Row]:
 
 
 def _json_severity(number: str) -> str | None:
+    number = number.removesuffix(".0")
     if number.isdecimal():
         return log_rows.severity_numbered(int(number))
     return log_rows.severity_named(number.removeprefix("SEVERITY_NUMBER_"))

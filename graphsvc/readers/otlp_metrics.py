@@ -1,5 +1,6 @@
 """OTLP metrics, from protobuf or JSON. A histogram or summary gives its count and sum."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -47,8 +48,9 @@ def _message(request: Any) -> otlp.MetricsData:
         raise KeyError("resourceMetrics")
     try:
         return ParseDict(request, otlp.MetricsData(), ignore_unknown_fields=True)
-    except ParseError as error:
-        raise ValueError(str(error)) from None
+    except (ParseError, SystemError) as error:  # the latter for a key with half a surrogate pair
+        innermost = re.sub(r"Failed to parse \w+ field: (?=Failed)", "", str(error))
+        raise ValueError(innermost if isinstance(error, ParseError) else "a key is not valid text") from None
 
 
 def _samples(message: otlp.MetricsData) -> Iterator[tuple[Series, int, float]]:

@@ -38,7 +38,7 @@ def to_batch(answer: Any, place: str, default_name: str) -> SeriesBatch:
     counts, points = [], []
     with explained(FORMAT, place):
         for result in _results(answer, place):
-            labels = {key: str(value) for key, value in result["metric"].items()}
+            labels = {key: str(value) for key, value in result["metric"].items() if value is not None}
             name = labels.pop("__name__", default_name)
             for suffix, own in _points(result).items():
                 series.append(series_rows.describe(name + suffix, labels))

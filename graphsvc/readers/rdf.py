@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from graphsvc.model.errors import InputError
 from graphsvc.model.prov import ProvBatch
-from graphsvc.readers.source import Source
+from graphsvc.readers.source import Source, opening_text
 
 MAX_BYTES = 1 << 30  # a document is read whole, and takes about ten times its size in memory
-HEAD_BYTES = 1 << 16  # room for a licence in a leading comment
 
 _GAP = r"(?:\s|#[^\r\n]*+)*+"
 _IRI = r"<[^<>\s\"]*+>"
@@ -26,15 +25,15 @@ _XML = re.compile(rf"{_XML_PROLOGUE}<(?:(?:[\w.-]+:)?RDF\s|[\w.:-]+\s[^<>]*\brdf
 
 
 def matches(head: bytes) -> bool:
-    text = _start(head)
+    text = opening_text(head)
     return bool(_XML.match(text) or _TEXT.match(text))
 
 
 def read(source: Source) -> Iterator[ProvBatch]:
     from graphsvc.prov.rdf import parsing
 
-    content = _content(source)
-    if _XML.match(_start(content)):
+    content = source.whole(MAX_BYTES)
+    if _XML.match(opening_text(content)):
         yield parsing.read_xml(content, source.name)
         return
     try:
@@ -43,17 +42,3 @@ def read(source: Source) -> Iterator[ProvBatch]:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source.name}, line {line}: malformed RDF: the text is not UTF-8") from None
     yield parsing.read_text(text.encode(errors="replace"), source.name)
-
-
-def _start(content: bytes) -> str:
-    return content[:HEAD_BYTES].decode(json.detect_encoding(content), "replace")
-
-
-def _content(source: Source) -> bytes:
-    source.commit()
-    content = bytearray()
-    for chunk in source.chunks():
-        content += chunk
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{source.name}: larger than the limit of {MAX_BYTES >> 20} MiB of RDF; load it in parts")
-    return bytes(content)

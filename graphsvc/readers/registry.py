@@ -3,9 +3,12 @@
 A module is imported when its turn comes, so it should load heavy libraries only in `read`.
 """
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from importlib import import_module
-from typing import Any, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 from graphsvc.model.dependencies import DependencyBatch
 from graphsvc.model.logs import LogBatch
@@ -14,6 +17,9 @@ from graphsvc.model.series import SeriesBatch
 from graphsvc.model.spans import SpanBatch
 from graphsvc.readers.json_documents import Document
 from graphsvc.readers.source import Source
+
+if TYPE_CHECKING:
+    from graphsvc.readers.tables import TableChunk
 
 Batch: TypeAlias = SpanBatch | ProvBatch | SeriesBatch | LogBatch | DependencyBatch
 
@@ -28,7 +34,8 @@ JSON_FORMATS = (
     "prov_json",
     "rdf_json",
 )
-BYTE_FORMATS = ("prov_n", "prov_xml", "otlp_protobuf", "exposition", "rdf")
+BYTE_FORMATS = ("prov_n", "prov_xml", "otlp_protobuf", "exposition", "rdf", "text_log")
+TABLE_KINDS = ("span_table", "log_table", "edge_list", "metric_table")
 
 
 class JsonFormat(Protocol):
@@ -47,7 +54,19 @@ class ByteFormat(Protocol):
     def read(self, source: Source) -> Iterator[Batch]: ...
 
 
-_modules: dict[str, Any] = {}
+class TableKind(Protocol):
+    """What a table holds, known by its columns, whether it comes as text, Parquet, JSON records or a frame."""
+
+    KIND: str
+    FIELDS: Collection[str]  # what `--map` may name
+
+    def objection(self, chunk: TableChunk, mapping: Mapping[str, str]) -> str | None:
+        """Why the table isn't of this kind. None if it is meant to be, even if it lacks something."""
+
+    def resembles(self, chunk: TableChunk) -> bool:
+        """Whether this kind's objection is the one to show, when all kinds have one."""
+
+    def read(self, chunks: Iterator[TableChunk], mapping: Mapping[str, str]) -> Iterator[Batch]: ...
 
 
 def json_format(document: Document) -> JsonFormat | None:
@@ -58,10 +77,17 @@ def byte_format(source: Source) -> ByteFormat | None:
     return cast(ByteFormat | None, _first_match(BYTE_FORMATS, source.head))
 
 
+def table_kinds() -> list[TableKind]:
+    return [_module(name) for name in TABLE_KINDS]
+
+
 def _first_match(names: Iterable[str], content: Any) -> Any:
     for name in names:
-        if name not in _modules:
-            _modules[name] = import_module(f"graphsvc.readers.{name}")
-        if _modules[name].matches(content):
-            return _modules[name]
+        if _module(name).matches(content):
+            return _module(name)
     return None
+
+
+@cache
+def _module(name: str) -> Any:
+    return import_module(f"graphsvc.readers.{name}")

@@ -62,12 +62,15 @@ class Source:
             return self._stream
         return _as_stream(self.chunks())
 
-    def whole(self) -> bytes:
+    def whole(self, limit: int | None = None) -> bytes:
         """The content at once, for a format whose file is a single document."""
-        content = self.open().read(MAX_DOCUMENT_BYTES + 1)
-        if len(content) > MAX_DOCUMENT_BYTES:
-            raise InputError(f"{self.name}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for one document")
-        return content
+        self.commit()
+        content, limit = bytearray(), limit or MAX_DOCUMENT_BYTES
+        for chunk in self.chunks():
+            content += chunk
+            if len(content) > limit:
+                raise InputError(f"{self.name}: larger than the limit of {limit >> 20} MiB for one document")
+        return bytes(content)
 
     def _read_chunk(self) -> bytes:
         chunk = b""
@@ -88,7 +91,7 @@ class Source:
 
 
 def opening_text(head: bytes) -> str:
-    """Enough of the start to tell a text format by."""
+    """Enough of the start to tell a text format by, with room for a licence in a leading comment."""
     return head[: 1 << 16].decode(json.detect_encoding(head), "replace")
 
 

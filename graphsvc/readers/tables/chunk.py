@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,7 @@ class Conventions:
 
     separator: str | None = None
     column_levels: list[str] = field(default_factory=list)  # the level names of a frame's column MultiIndex
+    units: dict[str, str] = field(default_factory=dict)  # from a row under the header
     day_first: dict[str, bool | None] = field(default_factory=dict)
     decimal_marks: dict[str, str] = field(default_factory=dict)
     duration_units: dict[str, int | None] = field(default_factory=dict)
@@ -60,22 +61,28 @@ class TableChunk:
     def __len__(self) -> int:
         return int(self.table.num_rows)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return list(self.table.column_names)
 
     def find(self, *spellings: str) -> str | None:
         """The column with the first of these names that the table has, whatever its case and punctuation."""
         for name in spellings:
-            for column in sorted(self.columns, key=lambda column: column != name):
-                if spelling(column) == spelling(name):
-                    return column
+            if alike := self._by_spelling.get(spelling(name)):
+                return name if name in alike else alike[0]
         return None
 
     def choices(self) -> str:
         """The columns, for a message."""
         shown = ", ".join(repr(column[:40]) for column in self.columns[:30])
         return f"the columns are {shown}" + (", ..." if len(self.columns) > 30 else "")
+
+    def after(self, count: int) -> "TableChunk":
+        return replace(self, table=self.table.slice(count), rows=self.rows[count:])
+
+    def only(self, kept: pa.Array) -> "TableChunk":
+        rows = self.rows if isinstance(self.rows, pa.Array) else arrays.integers(self.rows)
+        return replace(self, table=self.table.filter(kept), rows=rows.filter(kept))
 
     def cells(self, column: str) -> pa.Array:
         cells = self.table[column].combine_chunks()
@@ -114,9 +121,11 @@ class TableChunk:
         return null_where(pc.is_nan(values), values)
 
     def times(self, column: str) -> pa.Array:
-        """Nanoseconds since the epoch, UTC."""
+        """Nanoseconds since the epoch, UTC. A time of day takes its date from `date_column`."""
         cells = self.cells(column)
         with self.reading(column):
+            if self.holds_clocks(column):
+                return self._on_dates(column)
             if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
                 return cells.cast(pa.timestamp("ns")).cast(pa.int64())
             if not pa.types.is_integer(cells.type):
@@ -133,6 +142,17 @@ class TableChunk:
                 times.refuse_rounded(values)
             result, self.conventions.epoch_units[column] = times.epoch_times(values, column_unit(column))
             return result
+
+    def holds_clocks(self, column: str) -> bool:
+        return bool(times.CLOCK.fullmatch(self._first(column)))
+
+    def date_column(self, column: str) -> str | None:
+        """For a column of times of day, that of their dates: `start_date` for `start_time`, else `date` or the like."""
+        if not self.holds_clocks(column):
+            return None
+        dates = [each for each in self.columns if times.DATE.fullmatch(self._first(each))]
+        named = self.find(spelling(column).replace("time", "date"), "date", "day")
+        return named if named in dates else dates[0] if len(dates) == 1 else None
 
     def durations(self, column: str, unit: int | None) -> pa.Array | None:
         """Nanoseconds. `unit` is that of bare numbers; without it, a column of bare numbers gives None."""
@@ -177,12 +197,37 @@ class TableChunk:
             place = f"{self.name}, row {int(self.rows[error.index])}, column {column!r}"
             raise InputError(f"{place}: {shown} {error}") from None
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise InputError(f"{self.name}, column {column!r}: {str(error).splitlines()[0]}") from None
+            raise InputError(f"{self.name}, column {column!r}: {first_line(error)}") from None
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for column in self.columns:
+            alike.setdefault(spelling(column), []).append(column)
+        return alike
 
     @cached_property
     def _table_marks(self) -> set[str]:
         texts = (cells[:_SAMPLE].combine_chunks() for cells in self.table.columns if cells.type == pa.string())
         return set().union(*map(numbers.decimal_marks, texts))
+
+    def _first(self, column: str) -> str:
+        cells = self.cells(column)
+        if not (pa.types.is_temporal(cells.type) or "string" in str(cells.type)):
+            return ""
+        texts = (text for cell in cells[:_SAMPLE] if cell.is_valid and (text := cell.cast(pa.string()).as_py()))
+        return next((text for text in texts if not re.fullmatch(numbers.GAP, text, re.IGNORECASE)), "")
+
+    def _on_dates(self, column: str) -> pa.Array:
+        clocks = null_where(matches(self.text(column), numbers.GAP), self.text(column))
+        if not (dates := self.date_column(column)):
+            raise CellError(
+                pc.indices_nonzero(clocks.is_valid())[0].as_py(), "is a time of day, and no column is named date"
+            )
+        midnights = self.times(dates)
+        with self.reading(dates):
+            refuse(pc.and_(midnights.is_null(), clocks.is_valid()), "should hold the row's date")
+        return pc.add(midnights, times.since_midnight(clocks))
 
     def _numeric(self, column: str, cells: pa.Array) -> pa.Array:
         """Integers where all cells are, and otherwise number text with a decimal point."""
@@ -193,6 +238,10 @@ class TableChunk:
         if not anywhere(pc.invert(pc.ascii_is_decimal(text))) and (pc.max(pc.binary_length(text)).as_py() or 0) < 20:
             return text.cast(pa.uint64())
         return numbers.plain_numbers(text, self.decimal_mark(column, text))
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
 
 
 def _json(value: Any) -> str | None:

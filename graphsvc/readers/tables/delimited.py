@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import islice
 from typing import Any, TextIO
 
@@ -16,10 +15,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphsvc.model.errors import InputError, UnknownFormatError
-from graphsvc.readers.tables.arrays import anywhere, integers, string
+from graphsvc.readers.tables import furniture
+from graphsvc.readers.tables.arrays import anywhere, integers
 from graphsvc.readers.tables.chunk import Conventions, TableChunk, chunks
 
 BLOCK = 1 << 24  # characters parsed at a time, and the longest row
+MAX_EMPTY_CELLS = 20_000_000  # in a block; Arrow fills each empty line to the width of the header
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
 _END = "\x1eend"  # a row put after each block: if Arrow doesn't report it, an open quote swallowed it
@@ -49,11 +50,12 @@ def read_delimited(head: str, rest: TextIO, name: str) -> Iterator[TableChunk]:
         table, skipped, problem = _parse(block, layout, row)
         if problem:
             # The header goes first, so that a file which is no table of ours is skipped and not reported as broken.
-            yield from chunks(name, _tidy(table[:0], integers([]), layout.header)[0], [], conventions)
+            yield from chunks(name, furniture.tidy(table[:0], integers([]), layout.header)[0], [], conventions)
             raise InputError(f"{name}, {problem}")
         count = table.num_rows + len(skipped)
         rows = integers(np.delete(np.arange(row, row + count), skipped))
-        yield from chunks(name, *_tidy(table, rows, layout.header), conventions)
+        for position, chunk in enumerate(chunks(name, *furniture.tidy(table, rows, layout.header), conventions)):
+            yield furniture.without_units(chunk) if (row, position) == (layout.header_row + 1, 0) else chunk
         row += count
 
 
@@ -84,15 +86,15 @@ def _layout(head: str, separator: str) -> Layout | None:
         if len(cells) >= fullest and (filled >= max(2, 0.75 * fullest) or unnamed_index):
             below = [cells for _, _, cells, _ in rows[position + 1 :]]
             agreeing = 1 + sum(len(cells) == width for cells in below)
-            if 2 * agreeing <= len(below) or _is_no_header(cells, below):
+            if 2 * agreeing <= len(below) or _is_no_header(cells, below, separator):
                 return None
             named = max(index for index, cell in enumerate(cells, 1) if cell)
             return Layout(separator, (cells + [""] * width)[: max(width, named)], number, line, agreeing)
     return None
 
 
-def _is_no_header(header: list[str], below: list[list[str]]) -> bool:
-    is_markdown = bool(below) and re.fullmatch(r"[-:]{3,}", "".join(below[0])) is not None
+def _is_no_header(header: list[str], below: list[list[str]], separator: str) -> bool:
+    is_markdown = separator == "|" and bool(below) and re.fullmatch(r"[-:]{3,}", "".join(below[0])) is not None
     is_binary = re.search(r"[\x00-\x08]", "".join(header)) is not None
     return is_markdown or is_binary or (len(header) < 5 and any(len(cell.split()) > 6 for cell in header))
 
@@ -124,7 +126,7 @@ def _parse(block: str, layout: Layout, first_row: int) -> tuple[pa.Table, list[i
         nonlocal ended
         if row.text == _END:
             ended = True
-        elif not row.text.strip(f' \t"{separator}'):
+        elif not row.text.strip(f' \t"{separator}') or furniture.FOOTER.fullmatch(row.text):
             skipped.append(row.number - 1)
         elif not problems and _END not in row.text:
             cause = "the file is cut short, or cells are missing"
@@ -140,6 +142,10 @@ def _parse(block: str, layout: Layout, first_row: int) -> tuple[pa.Table, list[i
         row = first_row + block.count("\n", 0, error.start)
         problems.append(f"row {row}: the text isn't UTF-8; save the file as UTF-8")
         data = f"{_END}\n".encode()
+    if block.count("\n\n") * width > MAX_EMPTY_CELLS:
+        row = first_row + block.count("\n", 0, block.index("\n\n")) + 1
+        problems.append(f"row {row}: too many empty lines from here on; remove them")
+        data = f"{_END}\n".encode()
     names = [str(position) for position in range(width)]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
@@ -153,14 +159,3 @@ def _parse(block: str, layout: Layout, first_row: int) -> tuple[pa.Table, list[i
         row = first_row + table.num_rows + len(skipped) - anywhere(pc.match_substring(table.columns[-1], _END))
         problems.append(f"row {row}: a quote is never closed; the file may be cut short")
     return table, skipped, problems[0] if problems else None
-
-
-def _tidy(table: pa.Table, rows: pa.Array, header: list[str]) -> tuple[pa.Table, pa.Array]:
-    """Trim the cells, and drop empty rows, repeated headers, and empty columns with no name."""
-    columns = [pc.utf8_trim(cells.combine_chunks(), " \t\n\xa0\ufeff") for cells in table.columns]
-    filled = [pc.not_equal(cells, string("")) for cells in columns]
-    differs = [pc.not_equal(cells, string(name)) for cells, name in zip(columns, header, strict=True)]
-    keep = pc.and_(reduce(pc.or_, filled), reduce(pc.or_, differs))
-    used = [position for position, name in enumerate(header) if name or anywhere(filled[position])]
-    table = pa.Table.from_arrays(columns, names=header).select(used)
-    return (table.filter(keep), rows.filter(keep)) if keep.false_count else (table, rows)

@@ -6,8 +6,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-import pyarrow as pa
-
 from graphsvc.readers.tables.chunk import TableChunk, spelling
 
 NAME_KEYS = [
@@ -24,7 +22,8 @@ NAME_KEYS = [
     "field",
 ]
 _MAX_LEVELS = 8
-_LABEL = re.compile(r'\s*"?([\w.\-/]+)"?\s*=\s*("(?:[^"\\]|\\.)*"|[^,"]*?)\s*(?:,|$)')
+_LABEL = re.compile(r'\s*+"?([\w.\-/]++)"?\s*+=\s*+("(?:[^"\\]|\\.)*+"|[^,"]*+)\s*+(?:,|$)')
+_LABELS = re.compile(rf"(?:{_LABEL.pattern})*\s*")
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,9 @@ class Header:
 def selector(text: str) -> Header:
     """`up{job="cart"}` as its name and labels. Any other text is a name."""
     name, brace, rest = text.partition("{")
-    if not brace or not rest.endswith("}") or _LABEL.sub("", rest[:-1]).strip():
+    if not brace or not rest.endswith("}") or not _LABELS.fullmatch(rest[:-1]):
         return Header(text)
-    labels = {key: _unquoted(value) for key, value in _LABEL.findall(rest[:-1])}
+    labels = {key: _unquoted(value.strip()) for key, value in _LABEL.findall(rest[:-1].rstrip())}
     return Header(labels.pop("__name__", name.strip()), labels)
 
 
@@ -65,30 +64,26 @@ def extra_rows(chunk: TableChunk) -> list[list[str]]:
     return []
 
 
-def without(chunk: TableChunk, count: int) -> TableChunk:
-    table: pa.Table = chunk.table.slice(count)
-    return replace(chunk, table=table, rows=chunk.rows[count:])
-
-
 def headers(chunk: TableChunk, extra: list[list[str]], first_is_named: bool) -> dict[str, Header]:
     """`first_is_named` says that the first cell names the time column, as it doesn't in a MultiIndex."""
     written = [column.removesuffix(f" ({position})") for position, column in enumerate(chunk.columns, 1)]
     extra = [row for row in extra if any(row[1:])]  # pandas gives the index's name a row of its own
     if len(extra) == 1 and first_is_named:
         found = [
-            replace(selector(name), unit=unit.strip("[]()")) for name, unit in zip(chunk.columns, *extra, strict=True)
+            replace(selector(name), unit=unit.strip("[]()-")) for name, unit in zip(chunk.columns, *extra, strict=True)
         ]
     elif extra:
         levels = [written[0].replace("column 1", ""), *(row[0] for row in extra)]
         found = [_of_levels(levels, parts) for parts in zip(written, *extra, strict=True)]
     else:
         found = [_of_text(column, chunk.conventions.column_levels) for column in chunk.columns]
-    return dict(zip(chunk.columns, found, strict=True))
+    units = chunk.conventions.units
+    return {c: replace(header, unit=units.get(c, header.unit)) for c, header in zip(chunk.columns, found, strict=True)}
 
 
 def _of_text(column: str, levels: list[str]) -> Header:
     if re.fullmatch(r"\(['\"].*,.*\)", column):  # a MultiIndex in a frame or in Parquet
-        with suppress(ValueError, SyntaxError):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             parts = tuple(map(str, ast.literal_eval(column)))
             return _of_levels(levels if len(levels) == len(parts) else [""] * len(parts), parts)
     return selector(column)

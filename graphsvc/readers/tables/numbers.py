@@ -7,7 +7,9 @@ from graphsvc.readers.tables.arrays import anywhere, integer, matches, null_wher
 
 GAP = r"nan|nat|na|n/a|#n/a|null|none|nil|undefined|-|\\N"
 _SPACES = r" '’\x{a0}\x{202f}"  # noqa: RUF001
-_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 can each be read in two ways
+_MINUS = "\N{MINUS SIGN}"
+_SIGN = f"[-+{_MINUS}]"
+_EITHER = rf"{_SIGN}?[1-9]\d{{0,2}}[.,]\d{{3}}"  # 1,234 and 1.234 can each be read in two ways
 LOOKALIKES = r"\d{1,3}(\.\d{3}){3}|\+[\d ]+"  # IP addresses and phone numbers
 _OTHER = {".": ",", ",": "."}
 _WIDE = pa.decimal256(40, 9)
@@ -16,7 +18,7 @@ _WIDE = pa.decimal256(40, 9)
 def written_with(mark: str) -> str:
     """The pattern of a number whose decimal mark is `mark`."""
     whole = rf"\d+|[1-9]\d{{0,2}}([{_OTHER[mark]}{_SPACES}]\d{{3}})+"
-    return rf"[+-]?(({whole})([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?"
+    return rf"{_SIGN}?(({whole})([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?"
 
 
 def decimal_marks(cells: pa.Array) -> set[str]:
@@ -28,7 +30,7 @@ def decimal_marks(cells: pa.Array) -> set[str]:
 
 
 def with_point(cells: pa.Array, mark: str) -> pa.Array:
-    bare = pc.replace_substring_regex(cells, rf"^\+|[{_OTHER[mark]}{_SPACES}]", "")
+    bare = pc.replace_substring_regex(pc.replace_substring(cells, _MINUS, "-"), rf"^\+|[{_OTHER[mark]}{_SPACES}]", "")
     return pc.if_else(matches(cells, written_with(mark)), pc.replace_substring(bare, mark, "."), cells)
 
 

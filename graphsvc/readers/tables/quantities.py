@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from graphsvc.readers.tables.arrays import holds, integer, matches, null_where, refuse, string, strings
 from graphsvc.readers.tables.chunk import TableChunk
 from graphsvc.readers.tables.numbers import GAP, LOOKALIKES, written_with
+from graphsvc.readers.tables.times import unit_named
 
 _PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3}
 _PREFIXES |= {letter: 1e3**power for power, letter in enumerate("KMGTP", 1)}
@@ -27,7 +28,8 @@ _UNITS: dict[str, tuple[str, float]] = {
     **{prefix + base: (base, size) for prefix, size in _PREFIXES.items() for base in _MEASURES},
     **{word: (word, 1) for word in ("%", "°C", "°F", "rpm", "dB", "dBm", "ops", "rps", "iops")},
 }
-_WITH_UNIT = r"^(?P<amount>.*\d)[\s\x{a0}\x{202f}]*(?P<unit>[\pL%°][\pL%°/ ]*)$"
+# Not `\pL`, which takes milliseconds to compile at each call.
+_WITH_UNIT = r"^(?P<amount>.*\d)[\s\x{a0}\x{202f}]*(?P<unit>[a-zA-Zµμ%°][a-zA-Zµμ%°/ ]*)$"
 _NUMBER = f"{written_with('.')}|{written_with(',')}"
 _INFINITE = r"[+-]?(inf(inity)?|∞)"
 _USUAL_GAPS = strings(["", "undefined", "null", "NA", "N/A"])
@@ -102,6 +104,10 @@ def _written(chunk: TableChunk, column: str) -> tuple[NDArray[np.float64], pa.Ar
     values = _floats(replace(chunk, table=pa.Table.from_arrays([amounts], [column])).numbers(column))
     sizes = np.array([*(unit[1] if unit else 1.0 for unit in units), 1.0])
     return values * sizes[as_numpy(encoded.indices, len(units))], null_where(pc.equal(bases, string("")), bases)
+
+
+def is_unit(word: str) -> bool:
+    return word in _UNITS or word in ("bytes", "count") or unit_named(word) is not None
 
 
 def header_unit(name: str) -> str | None:

@@ -14,6 +14,7 @@ from graphsvc.readers.tables.chunk import Conventions, TableChunk, chunks
 MAX_DOCUMENT = 1 << 29  # characters of an array or a line, which is parsed whole
 MAX_KEYS = 10_000
 _BATCH = 50_000
+_MAX_SPARSE_CELLS = 30_000_000  # in a batch where under 1% hold a value; each key is a column in every row
 
 
 def read_records(head: str, rest: TextIO, name: str) -> Iterator[TableChunk]:
@@ -38,6 +39,12 @@ def read_records(head: str, rest: TextIO, name: str) -> Iterator[TableChunk]:
             keys.update(dict.fromkeys(record))
         if len(keys) > MAX_KEYS:
             raise InputError(f"{name}: the records have more than {MAX_KEYS:,} different keys")
+        cells = len(keys) * len(batch)
+        if cells > _MAX_SPARSE_CELLS and cells > 100 * sum(len(record) for _, record in batch):
+            raise InputError(
+                f"{name}, row {batch[-1][0]}: {len(keys):,} different keys so far, and few in each record; "
+                'put the rare ones in an object under "attributes"'
+            )
         columns = [text_cells(record.get(key) for _, record in batch) for key in keys]
         conventions.decimal_marks.update(dict.fromkeys(keys, "."))
         table = pa.Table.from_arrays(columns, names=list(keys))

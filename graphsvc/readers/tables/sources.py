@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from graphsvc.model.errors import InputError
-from graphsvc.readers.tables.chunk import MAX_ROWS, Conventions, TableChunk, chunks
+from graphsvc.readers.tables.chunk import MAX_ROWS, Conventions, TableChunk, chunks, first_line
 from graphsvc.readers.tables.delimited import read_delimited
 from graphsvc.readers.tables.records import MAX_DOCUMENT, read_records, text_cells
 
@@ -95,9 +95,10 @@ def _parquet_chunks(source: Any, name: str) -> Iterator[TableChunk]:
         # pandas saves leftover row numbers under this name.
         kept = [f.name for f in file.schema_arrow if not (f.name.startswith("__index_level_") and f.type == pa.int64())]
         for batch in file.iter_batches(MAX_ROWS, columns=kept, use_threads=False):
+            batch.validate(full=True)  # Arrow trusts the file's text to be UTF-8
             yield from chunks(name, pa.Table.from_batches([batch]), range(row, row + len(batch)), conventions, True)
             row += len(batch)
         if row == 1:
             yield from chunks(name, pa.Table.from_batches([], file.schema_arrow), [], conventions, True)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name}: the Parquet file is cut short or damaged: {str(error).splitlines()[0]}") from None
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"{name}: the Parquet file is cut short or damaged: {first_line(error)}") from None

@@ -27,6 +27,9 @@ _PARTS = (
 # Go prints a name and a monotonic reading after the offset.
 _ZONE = re.compile(r"(?:Z|UTC|GMT)?\s*(?:([+-])(\d\d?):?(\d\d)?(?: \S+)?)?(?: m=\S+)?", re.IGNORECASE)
 _YEAR_LAST = r"^(?P<first>\d\d?)[/-](?P<second>\d\d?)[/-](?:\d\d|\d{4})$"
+CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s*[a-z+-].*)?", re.IGNORECASE)
+_NAMED_DAY = r"([a-z]+,? )?(\d\d?[ ./-]+[a-z]{3,9}|[a-z]{3,9}\.? \d\d?),?[ /-]\d\d(\d\d)?"
+DATE = re.compile(rf"(\d+[-/.]\d+[-/.]\d+|{_NAMED_DAY})([ T]0?0:00(:00[.0]*)?)?", re.IGNORECASE)
 _NOT_A_TIME = "is not a time; write it like 2024-05-01T12:30:00Z or as an epoch number"
 _FIRST_EPOCH = 10**8  # in seconds, 1973; a smaller number is a spreadsheet's day count or a relative time
 _SPREADSHEET_DIGITS = 15
@@ -93,6 +96,11 @@ def written_times(cells: pa.Array, day_first: bool | None) -> tuple[pa.Array, bo
     ):
         total = pc.add(total, part)
     return total, day_first
+
+
+def since_midnight(clocks: pa.Array) -> pa.Array:
+    """Nanoseconds for times of day, less any offset from UTC."""
+    return written_times(pc.binary_join_element_wise(string("1970-01-01"), clocks, string(" ")), None)[0]
 
 
 def _day_first(dates: pa.Array) -> bool | None:
