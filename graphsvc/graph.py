@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
     from graphsvc.model.illustration import Illustration
 
 DEFAULT_LIMITS = Limits()
+
+
+def are_files(*names: str) -> bool:
+    """Then comparing them needs no store."""
+    return all(Path(name).is_file() for name in names)
 
 
 @dataclass(frozen=True)
@@ -259,7 +265,7 @@ class Graph:
         from graphsvc.analysis.compare import compare
 
         self.load_recordings()
-        with self.store.session():
+        with nullcontext() if are_files(first, second) else self.store.session():
             return compare(self.store, first, second)
 
     def status(self) -> Status:

@@ -1,6 +1,7 @@
 """Time each feature through each interface, on each store and at three sizes, and rank the rows."""
 
 import argparse
+import gc
 import logging
 import math
 import os
@@ -22,13 +23,14 @@ from benchmarks.support.table import note
 from benchmarks.support.timing import Cost, measure
 
 SIZES = {"small": 0.1, "usual": 1, "large": 10}
-USUAL_SPANS = 4000
+USUAL_SPANS = 3000
 QUICK_SECONDS, QUICK_RUNS = 0.1, 5  # other processes' CPU time is counted in steps of 10 ms
 
 _references: dict[tuple[Reference, str, str], Cost] = {}  # by engine and size
 
 
 def _timed(job: Job, site: Site, repeats: bool) -> tuple[Cost, object]:
+    gc.collect()  # no row pays for what another left
     with measure(cast(Any, site)) as cost:
         answer = job()
     if repeats and cost.wall < QUICK_SECONDS:

@@ -1,5 +1,4 @@
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,9 +20,10 @@ def compare(
 
     It lists the steps that are missing, added, slower or faster in B, and the inputs that changed.
     """
+    from graphsvc.graph import are_files
     from graphsvc.report import terminal
 
-    opener = graphsvc.open if Path(first).is_file() and Path(second).is_file() else open_existing  # files need no store
+    opener = graphsvc.open if are_files(first, second) else open_existing
     with opener(store) as graph:
         comparison = graph.compare(first, second)
     if as_json:

@@ -15,6 +15,8 @@ from graphsvc.model.prov import Value
 from graphsvc.store.types import FLOAT, INTEGER, TEXT, TIME, EdgeType, NodeType
 from graphsvc.store.vocabulary import Term, terms, to_attributes
 
+SHARED_VALUES = 1000  # more would outlive the young generation, and set off full garbage collections
+
 Attribute = tuple[str, Value]
 Fingerprints = NDArray[np.uint64]
 
@@ -50,11 +52,13 @@ def _is_stated(rows: pa.Table, name: str) -> bool:
     return name in rows.column_names and rows[name].null_count < len(rows)
 
 
-def _single(term: Term, column: pa.ChunkedArray) -> list[Attribute | None]:
+def _single(term: Term, column: pa.ChunkedArray) -> Iterator[Attribute | None]:
     encoded = column.combine_chunks().dictionary_encode()
-    values = map(_value, zip(_texts(term, encoded.dictionary), repeat(term.datatype)))
-    distinct: list[Attribute | None] = [*zip(repeat(term.iri), values), None]
-    return [distinct[-1 if index is None else index] for index in encoded.indices.to_pylist()]
+    texts, places = list(_texts(term, encoded.dictionary)), encoded.indices.to_pylist()
+    iri, datatype = term.iri, term.datatype
+    if len(texts) > SHARED_VALUES:
+        return (None if place is None else (iri, _value((texts[place], datatype))) for place in places)
+    return map({place: (iri, Value(text, datatype)) for place, text in enumerate(texts)}.get, places)
 
 
 def _texts(term: Term, values: pa.Array) -> Iterable[str]:

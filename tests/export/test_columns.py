@@ -4,7 +4,7 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphsvc.export.columns import attributes, row_fingerprints
+from graphsvc.export.columns import SHARED_VALUES, attributes, row_fingerprints
 from graphsvc.store.types import BOOLEAN, BYTES, FLOAT, INTEGER, TEXT, TEXTS, TIME, NodeType
 from graphsvc.store.vocabulary import to_attributes
 
@@ -19,6 +19,12 @@ VALUES = {
 }
 SAMPLE = NodeType("Sample", "", ("Entity",), {f"p{place}": kind for place, kind in enumerate([*VALUES, TEXTS])})
 ROWS = st.fixed_dictionaries({name: st.none() | VALUES[kind] for name, kind in SAMPLE.properties.items()})
+
+
+def test_a_column_of_many_values():
+    rows = [{"p2": number if number % 7 else None} for number in range(2 * SHARED_VALUES)]
+    table = pa.Table.from_pylist(rows, SAMPLE.schema)
+    assert list(attributes(SAMPLE, table)) == [to_attributes(SAMPLE, row) for row in rows]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
