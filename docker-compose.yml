@@ -1,4 +1,4 @@
-# Neo4j and the service. All ports are published on loopback only. See docs/service.md.
+# Neo4j and the service. All ports are published on loopback only. See docs/deployment.md.
 services:
   neo4j:
     image: neo4j:5.26-community
