@@ -21,7 +21,7 @@ def answer(store: str, method: str, runs: list[str]) -> dict[str, str]:
         drawing = html.fragment([graph.illustrate(incident) for incident in incidents])
     console = Console(width=TEXT_WIDTH, color_system=None, markup=False, emoji=False, highlight=False)
     with console.capture() as text:
-        console.print(terminal.draw_incidents(incidents))
+        console.print(terminal.draw_incidents(incidents), crop=False)  # the query must stay whole
     return {"text/html": drawing, "text/plain": "\n".join(line.rstrip() for line in text.get().splitlines())}
 
 
