@@ -121,6 +121,6 @@ def test_the_engine_reopens_after_many_rows_and_keeps_them(embedded, monkeypatch
     monkeypatch.setattr("graphsvc.store.embedded.engine.CHECKPOINT_ROWS", 1)
     with embedded.store.session():
         for seed in range(2):
-            embedded.load(shop_spans(seconds=1, seed=seed))
+            embedded.load(shop_spans(seconds=1, traces_per_second=10, seed=seed))
         assert embedded.status().nodes["Trace"] == 20
     assert embedded.query("MATCH (t:Trace) RETURN count(*)").rows == [[20]]
