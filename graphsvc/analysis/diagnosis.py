@@ -44,7 +44,7 @@ class Analysis:
     def extent(self) -> Window | None:
         """The times that the store's data covers."""
         extents = [signal.extent for signal in self._signals if signal.extent]
-        return Window(min(e.start_ns for e in extents), max(e.end_ns for e in extents)) if extents else None
+        return Window.spanning(extents) if extents else None
 
     def detect(self, window: Window) -> list[Anomaly]:
         leading, following = self._search(window)

@@ -83,7 +83,7 @@ def _find(reader: Reader, name: str, verdicts: list[dict[str, Any]]) -> tuple[st
         id = prefix + name.lower().removeprefix(prefix)
         rows = reader.nodes(node_type, [id], columns=("start_ns", "end_ns")).to_pylist()
         if rows := rows or [row for row in verdicts if row["about"] == id]:
-            return id, Window(min(row["start_ns"] for row in rows), max(row["end_ns"] for row in rows))
+            return id, Window.spanning([_window(row) for row in rows])
     raise UsageError(f"the store has no anomaly or incident {name!r}; `graphsvc detect` and `diagnose` list their ids")
 
 

@@ -47,7 +47,7 @@ def _join(anomalies: list[Anomaly]) -> list[Group]:
     groups: list[Group] = []
     for each in sorted(anomalies, key=lambda each: (each.window, each.detector)):
         if groups and each.window.start_ns <= groups[-1].window.end_ns + SLACK_NS:
-            groups[-1] = Group(_spanning(groups[-1].window, each.window), [*groups[-1].anomalies, each])
+            groups[-1] = Group(Window.spanning([groups[-1].window, each.window]), [*groups[-1].anomalies, each])
         else:
             groups.append(Group(each.window, [each]))
     return groups
@@ -57,7 +57,3 @@ def _widened(window: Window, by: Window) -> Window:
     start, end = window.start_ns, window.end_ns
     earlier, later = start - by.start_ns, by.end_ns - end
     return Window(start - earlier * (0 < earlier <= MOST_WIDENING_NS), end + later * (0 < later <= MOST_WIDENING_NS))
-
-
-def _spanning(one: Window, other: Window) -> Window:
-    return Window(min(one.start_ns, other.start_ns), max(one.end_ns, other.end_ns))

@@ -24,6 +24,7 @@ MODEL_IRI = "urn:graphsvc:model:"
 WEIGHTS_IRI = "urn:graphsvc:weights:"
 CHUNK_BYTES = 128 * 1024
 MOST_CACHED = 16
+MOST_SOURCES = 5_000  # nodes of one type that a model is linked to; of more, an even sample
 
 _cache: dict[tuple[str, str], object] = {}  # by name and checksum, least recently used first
 _cache_lock = threading.Lock()
@@ -105,7 +106,7 @@ def plan_models(reader: Reader, models: Sequence[Fitted], seed: int) -> Change:
         change.create(WEIGHTS, chunks)
         change.link(HAD_MEMBER, MODEL, WEIGHTS, _edges(id, chunks["id"]))
         for node_type, ids in model.sources.items():
-            present = reader.nodes(node_type, ids, columns=("id",))["id"]
+            present = reader.nodes(node_type, ids[:: -(-len(ids) // MOST_SOURCES) or 1], columns=("id",))["id"]
             change.link(WAS_DERIVED_FROM, MODEL, node_type, _edges(id, present))
     return change
 

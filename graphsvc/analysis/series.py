@@ -51,8 +51,7 @@ class Feeds:
 
     @property
     def extent(self) -> Window | None:
-        feeds = self._feeds
-        return Window(min(f.start_ns for f in feeds), max(f.end_ns for f in feeds)) if feeds else None
+        return Window.spanning([feed.window for feed in self._feeds]) if self._feeds else None
 
     def histories(self, window: Window, points: int) -> list[History]:
         """The feeds that overlap the window. Each can be read to about `points` samples a series on either side."""

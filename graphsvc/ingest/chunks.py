@@ -106,7 +106,7 @@ def _to_rewrite(reader: Reader, feeds: dict[str, Row], new: dict[str, Given]) ->
     spans = {id: Window(int(part.samples.time.min()), int(part.samples.time.max()) + 1) for id, part in new.items()}
     found = {id: set(f["loose"] if len(f.get("loose") or ()) >= MOST_LOOSE else ()) for id, f in feeds.items()}
     if late := [id for id, span in spans.items() if span.start_ns < feeds[id]["end_ns"]]:
-        window = Window(min(spans[id].start_ns for id in late), max(spans[id].end_ns for id in late))
+        window = Window.spanning([spans[id] for id in late])
         for chunk in stored.headers(reader, window, max(feeds[id]["longest_ns"] for id in late)).to_pylist():
             if chunk["feed"] in spans and spans[chunk["feed"]].overlaps(Window(chunk["start_ns"], chunk["end_ns"])):
                 found[chunk["feed"]].add(chunk["id"])

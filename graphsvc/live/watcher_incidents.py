@@ -60,7 +60,7 @@ def _plan(reader: Reader, searched: Window, findings: list[Finding]) -> tuple[Ch
         row = stored.get(id)
         if row and all(_is_given(each) for each in own):
             continue
-        window = _spanning([each.window for each in own] + ([_window(row)] if row else []))
+        window = Window.spanning([each.window for each in own] + ([_window(row)] if row else []))
         # A search that saw only part of an incident knows less about its causes than the one that saw it begin.
         if row and (row["start_ns"] < searched.start_ns or row["end_ns"] > searched.end_ns + DRIFT_NS):
             cut += [(row, window)] if window != _window(row) else []
@@ -84,7 +84,7 @@ def _assign(findings: list[Finding], stored: dict[str, Row], searched: Window) -
         else:
             id = diagnosis_id(finding.window, WATCH, finding.run)
             row = vars(finding.window) | {"id": id, "run": finding.run, "causes": [cause]}
-        known[row["id"]] = row | vars(_spanning([_window(row), finding.window]))
+        known[row["id"]] = row | vars(Window.spanning([_window(row), finding.window]))
         parts.setdefault(row["id"], []).append(finding)
     return parts
 
@@ -124,7 +124,3 @@ def _is_given(finding: Finding) -> bool:
 
 def _window(row: Row) -> Window:
     return Window(row["start_ns"], row["end_ns"])
-
-
-def _spanning(windows: list[Window]) -> Window:
-    return Window(min(each.start_ns for each in windows), max(each.end_ns for each in windows))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
@@ -82,6 +83,10 @@ class Window:
     @property
     def end(self) -> datetime:
         return to_datetime(self.end_ns)
+
+    @classmethod
+    def spanning(cls, windows: Collection[Window]) -> Window:
+        return cls(min(each.start_ns for each in windows), max(each.end_ns for each in windows))
 
     def overlaps(self, other: Window) -> bool:
         return self.start_ns < other.end_ns and other.start_ns < self.end_ns

@@ -16,7 +16,6 @@ from graphsvc.store.schema import TRACE
 SAMPLE_RECORDS = 500_000
 FALSE_ALARM_RECORDS = 50_000  # besides the sample, which could miss a short window
 LEAST_RECORDS = 200
-MOST_SOURCES = 5_000  # traces that the model is linked to
 
 
 def train(job: Job) -> list[Fitted]:
@@ -38,6 +37,6 @@ def train(job: Job) -> list[Fitted]:
     model = LogNormal.fit(Steps.of(records), without=job.verdicts.confirmed, excused=false_alarms)
     first, last = (bound.as_py() for bound in pc.min_max(records["time_ns"]).values())
     traces = records["trace_id"].drop_null().unique().sort()
-    sources = {TRACE: iris(TRACE_IRI, traces[:: len(traces) // MOST_SOURCES + 1]).to_pylist()}
+    sources = {TRACE: iris(TRACE_IRI, traces).to_pylist()}
     counts = {"log records": len(records), "templates": len(records["template"].unique())}
     return [Fitted(LOG_STEPS, model.to_bytes(), Window(first, last + 1), counts, sources)]

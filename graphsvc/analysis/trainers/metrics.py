@@ -19,7 +19,6 @@ from graphsvc.store.schema import SERIES
 PAGE_POINTS = 4096
 MOST_PAGES = 5  # of each feed, the latest: two weeks of minutes
 MOST_SAMPLES = 20_000_000  # of all feeds, unless that is under a page each
-MOST_SOURCES = 5_000  # series that the model is linked to
 
 log = logging.getLogger("graphsvc")
 
@@ -49,7 +48,7 @@ def train(job: Job) -> list[Fitted]:
     used = [curve for curves in normal.values() for curve in curves]
     window = Window(min(int(curve.time[0]) for curve in used), max(int(curve.time[-1]) for curve in used) + 1)
     counts = {"series": len(used), "samples": sum(map(len, used))}
-    sources = {SERIES: list(levels)[:: -(-len(levels) // MOST_SOURCES)]}
+    sources = {SERIES: list(levels)}
     settings = {"machines": len(model.machines), "fleets": len(model.fleets)}
     return [Fitted(replace(METRICS, method=model.method), model.to_bytes(), window, counts, sources, settings)]
 

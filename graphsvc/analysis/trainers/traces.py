@@ -25,7 +25,6 @@ from graphsvc.store.schema import TRACE
 SAMPLE_SPANS = 250_000
 FALSE_ALARM_SPANS = 50_000  # besides the sample, which could miss a short window
 LEAST_TRACES = 100
-MOST_SOURCES = 5_000  # traces that a model is linked to
 
 log = logging.getLogger("graphsvc")
 
@@ -63,7 +62,7 @@ def train(job: Job) -> list[Fitted]:
     profile = Profile.fit(forest)
     window = Window(int(forest.start[0]), int(forest.end.max()) + 1)
     counts = {"traces": len(traces), "spans": len(forest)}
-    sources = {TRACE: [iri(TRACE_IRI, id) for id in traces[:: -(-len(traces) // MOST_SOURCES)]]}
+    sources = {TRACE: [iri(TRACE_IRI, id) for id in traces]}
     return [
         Fitted(
             BASELINE, baseline.to_bytes(), window, {"traces": len(sample.trace.names), "spans": len(sample)}, sources
