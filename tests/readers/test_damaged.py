@@ -52,6 +52,7 @@ REFUSED = {
     "expected a statement": PROV_N.replace("used", "x" * N),
     "not valid text": json.dumps({"resourceMetrics": [{"resource": {"\ud800": 1}}]}),
     "too many empty lines": "time" + ",a" * 1000 + "\n1700000000" + ",1" * 1000 + "\n" * 2 * N,
+    "over 50,000 columns": "time" + ",a" * 2 * N + "\n",
     "few in each record": "".join(f'{{"time": 1700000000, "msg": "a", "k{n}": 1}}\n' for n in range(6000)),
 }
 

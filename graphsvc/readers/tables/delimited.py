@@ -20,6 +20,7 @@ from graphsvc.readers.tables.arrays import anywhere, integers
 from graphsvc.readers.tables.chunk import Conventions, TableChunk, chunks
 
 BLOCK = 1 << 24  # characters parsed at a time, and the longest row
+MAX_COLUMNS = 50_000  # each takes about 10 KB, however few its rows
 MAX_EMPTY_CELLS = 20_000_000  # in a block; Arrow fills each empty line to the width of the header
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
@@ -39,10 +40,14 @@ def read_delimited(head: str, rest: TextIO, name: str) -> Iterator[TableChunk]:
     """`head` is the start of the text, up to the end of a line."""
     declared = re.match(r'"?sep=(.)"?[,;\t]*\n', head, re.IGNORECASE)
     separators = declared[1] if declared and declared[1] in "\t;|,:^~ " else "\t;|,"
-    layouts = [layout for separator in separators if (layout := _layout(head, separator))]
+    layouts = [layout for separator in separators if (layout := _layout(head[:BLOCK], separator))]
     if not layouts:
         raise UnknownFormatError(f"{name}: not a table: found no header with rows under it")
     layout = max(layouts, key=lambda layout: (layout.agreeing_rows, len(layout.header)))
+    if len(layout.header) > MAX_COLUMNS:
+        raise UnknownFormatError(
+            f"{name}, row {layout.header_row}: over {MAX_COLUMNS:,} columns; save it with a row for each value"
+        )
     conventions = Conventions(layout.separator)
     body = "".join(head.split("\n", layout.header_line)[layout.header_line :])
     row = layout.header_row + 1
