@@ -28,6 +28,7 @@ from graphsvc.prov.rdf.vocabulary import (
 # Statements per piece of text. A bare relation is told from a qualified twin within one piece; in a larger bundle
 # the two may read back as one, which says the same.
 PIECE = 50_000
+_SMALL_PIECE = 1_000  # where no twins are sought, statements that die young spare the garbage collector
 
 _TYPE = f"<{RDF_TYPE}>"
 
@@ -48,7 +49,7 @@ def nquads(selection: Selection, both_forms: bool) -> Iterator[bytes]:
     empty = dict.fromkeys(selection.bundles)
     for bundle, statements in groupby(selection.statements, attrgetter("bundle")):
         empty.pop(bundle, None)
-        while piece := list(islice(statements, PIECE)):
+        while piece := list(islice(statements, _SMALL_PIECE if both_forms else PIECE)):
             yield encoder.encode(piece, bundle)
     # A graph with no triples leaves no trace in RDF, so its name is stated instead.
     yield encoder.encode([Statement("Resource", bundle, attributes=[typed("Bundle")]) for bundle in empty], None)
