@@ -58,6 +58,7 @@ class Supervisor:
         return 0
 
     def _run_child(self) -> int:
+        os.environ.setdefault("MALLOC_ARENA_MAX", "3")  # glibc makes eight for each core, and each keeps up to 64 MB
         context = multiprocessing.get_context("spawn")
         heard, told = context.Pipe(duplex=False)
         child = context.Process(target=_child_main, args=(self._server, told))

@@ -104,7 +104,7 @@ class Engine:
                     raise RuntimeError(f"the engine was given {len(rows)} rows of {step.name}, but reports {report}")
         if self._unsaved_rows >= CHECKPOINT_ROWS:
             self.close()  # which also empties the engine's cache
-            pa.system_memory_pool().release_unused()  # else malloc keeps it, in an arena for each of the old threads
+            pa.system_memory_pool().release_unused()
             self._open()
 
     def _open(self) -> None:
