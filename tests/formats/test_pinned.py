@@ -6,6 +6,7 @@ import shutil
 import tarfile
 from importlib.metadata import version
 
+import neo4j
 import pytest
 
 import graphsvc
@@ -20,7 +21,7 @@ from graphsvc.live.jobs import Jobs
 from graphsvc.live.webhook import Announcement
 from graphsvc.neo4j_server.home import read_state
 from graphsvc.store import Change
-from graphsvc.store.schema import MODEL
+from graphsvc.store.schema import MODEL, STORE_ID
 from tests.formats import results
 from tests.formats.results import FAULT
 
@@ -107,7 +108,7 @@ def test_an_inbox_entry(samples, expected, embedded):
     assert_holds(embedded, expected["inbox"])
 
 
-def test_an_exported_trace(samples, expected, embedded):
+def test_an_exported_trace(samples, embedded):
     embedded.load(samples / "trace.trig")
     assert sorted(embedded.cypher("services")["service"]) == ["checkout", "frontend", "payment"]
 
@@ -136,6 +137,14 @@ def test_a_newer_store_is_refused_and_left_alone(samples, tmp_path):
     assert not (store / "engine").exists()
 
 
+def test_a_newer_neo4j_store_is_refused(neo4j_store, neo4j_login, empty_neo4j):
+    with neo4j.GraphDatabase.driver(neo4j_store, auth=(neo4j_login.username, neo4j_login.password)) as driver:
+        driver.execute_query("CREATE (:Store {id: $id, format_version: 9})", id=STORE_ID)
+    with pytest.raises(graphsvc.GraphsvcError, match="9, which needs a newer"), graphsvc.open(neo4j_store) as graph:
+        graph.status()
+    empty_neo4j()
+
+
 def test_newer_models_are_refused(old):
     stored = old.store.nodes(MODEL)
     change, column = Change(), stored.schema.get_field_index("format_version")
@@ -158,3 +167,12 @@ def test_newer_files_are_refused(samples, embedded, tmp_path):
     header.write_bytes(raised(header.read_bytes()))
     with pytest.raises(graphsvc.GraphsvcError, match="version 9, which needs a newer"):
         embedded.load(header.parent)
+
+
+def test_a_newer_job_and_announcement_are_left_alone(samples, expected, tmp_path, caplog):
+    for file in (samples / "jobs" / f"{expected['job']}.json", samples / "announcement.json"):
+        (tmp_path / file.name).write_bytes(raised(file.read_bytes()))
+    with pytest.raises(graphsvc.GraphsvcError, match="a newer graphsvc recorded"):
+        Jobs("unused", tmp_path).get(expected["job"])
+    assert not Announcement(tmp_path / "announcement.json").adopt()
+    assert (tmp_path / "announcement.json").exists() and "newer graphsvc" in caplog.text
