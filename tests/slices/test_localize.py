@@ -162,3 +162,19 @@ def test_the_route_reads_its_body_and_never_a_path(embedded, leaves, tmp_path):
     leaves.to_csv(path := tmp_path / "kpi.csv")
     for table, status in (({"csv": str(path)}, 400), ({"rows": []}, 400), ({}, 422), ({"table": str(path)}, 422)):
         assert client.post("/localize", json=LEAVES | table).status_code == status
+
+
+@pytest.mark.parametrize(("regions", "cdns"), [(3, 1), (2, 2), (3, 2), (4, 3), (3, 5)])
+@pytest.mark.parametrize("ratio", [False, True], ids=["sum", "ratio"])
+def test_a_plain_fault_is_found_in_a_tiny_table(regions, cdns, ratio):
+    noise = np.random.default_rng(0)
+    rows = [
+        {"minute": minute, "region": f"r{region}", "cdn": f"c{cdn}", "viewers": 10_000}
+        | {"stalls": round(noise.normal(500, 10) * (6 if (minute, region) == (19, 0) else 1))}
+        for minute in range(20)
+        for region in range(regions)
+        for cdn in range(cdns)
+    ]
+    table = pd.DataFrame(rows).drop(columns=[] if ratio else ["viewers"])
+    found = graphsvc.localize(table, measure="stalls", per="viewers" if ratio else None, time="minute", at=19)
+    assert [cause.element for cause in found.causes] == [{"region": "r0"}]

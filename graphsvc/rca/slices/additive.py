@@ -22,6 +22,7 @@ STANDOUT = 5.0  # standard deviations of the forecast error that whole slices sh
 LEAST_SHARED = 0.07  # that error, in units of a leaf's noise, where slices seem to share none
 PEERS = 30  # slices from which to learn that error
 FEW = 6  # leaves too few to average their own noise out, and peers too few to learn from
+TAIL = 0.15  # of the leaves
 PLAIN = 3.0  # standard scores at which a cause shows in each of its leaves
 MATERIAL = 0.5  # standard errors of the total by which any other cause must move it
 
@@ -56,8 +57,8 @@ def search(cube: Cube) -> Found:
     least = noises.least_scale(cube, volume)
     normal = live.copy()
     for cause in _greedy(lattice, _Evidence(lattice, deviation, live, noises.guess(deviation, bins, live, least))):
-        # A few stray leaves stay in, since they may be the noise's tail.
-        if FEW <= len(cause.leaves) <= normal.sum() - noises.TRUSTED * live.sum():
+        # A few stray leaves stay in, since they may be the noise's tail. In a small table they would set its scale.
+        if min(FEW, TAIL * live.sum()) <= len(cause.leaves) <= normal.sum() - noises.TRUSTED * live.sum():
             normal[cause.leaves] = False
     evidence = _Evidence(lattice, deviation, live, noises.fit(deviation, bins, normal, least))
     total_error = np.linalg.norm(evidence.noise.scale * np.minimum(np.abs(cube.actual), np.abs(expected)))
