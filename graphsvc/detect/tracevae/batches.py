@@ -64,11 +64,11 @@ class Batches:
         self.timing = self.operation[graphs.node] * PARTS + graphs.part
         callees = np.bincount(vocabulary.calls // len(vocabulary), minlength=len(vocabulary))[self.operation]
         calls = np.add.reduceat(callees, graphs.node_bounds[:-1])
-        self._sizes = np.maximum(np.diff(graphs.node_bounds), calls // CALLS_PER_NODE)
+        self.sizes = np.maximum(np.diff(graphs.node_bounds), calls // CALLS_PER_NODE)
 
     def split(self, traces: Ints, nodes: int) -> Iterator[Ints]:
         """Runs of traces with about so many nodes, or fewer where those could make very many calls."""
-        run = np.cumsum(self._sizes[traces]) // nodes
+        run = np.cumsum(self.sizes[traces]) // nodes
         yield from np.split(traces, np.flatnonzero(np.diff(run)) + 1)
 
     def nodes(self, traces: Ints) -> Nodes:

@@ -95,6 +95,9 @@ class Training:
             for _ in range(ROUND_STEPS):
                 chosen = self.random.choice(len(traces), min(BATCH_TRACES, len(traces)), replace=False)
                 run = next(self.batches.split(traces[chosen], BATCH_NODES))
+                # A trace larger than a batch gets fewer steps, so that it costs no more than a batch on average.
+                if (size := self.batches.sizes[run[0]]) > BATCH_NODES and self.random.random() * size > BATCH_NODES:
+                    continue
                 weight = self.batches.tensor(weights[chosen[: len(run)]] / weights.mean())
                 noise = self.batches.tensor(self.random.standard_normal((1, len(run), config.latent)))
                 optimiser.zero_grad()
