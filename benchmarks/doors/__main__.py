@@ -63,8 +63,10 @@ def _rows(site: Site, features: Sequence[Feature], door: str, engine: str, size:
         job = getattr(feature, door)(site)
         if door == "rest":
             site.ask("GET", "/health")
-        for _ in range(2 if feature.repeats and door != "cli" else 0):  # workers start, and caches fill
-            job()
+        if feature.repeats and door != "cli":
+            for _ in range(2):  # workers start, and caches fill
+                job()
+            site.settle()
         cost, answer = _timed(job, site, feature.repeats)
         site.done.add(feature.name)
         if feature.shows not in str(answer):

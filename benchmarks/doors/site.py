@@ -17,6 +17,7 @@ from benchmarks.support.stores import scratch_folder, server_process
 from tests.live.intake_support import TOKEN, Service
 
 POLL_SECONDS = 0.02
+SETTLE_SECONDS, SETTLE_STEPS, IDLE_SHARE = 0.25, 240, 0.1
 
 
 class Site(ExitStack):
@@ -58,6 +59,14 @@ class Site(ExitStack):
         while (job := self.ask("GET", address).json())["state"] == "running":
             time.sleep(10 * POLL_SECONDS)
         return job
+
+    def settle(self) -> None:
+        """Wait for work in the background, such as the SPARQL view's move into memory, which no row should pay for."""
+        for _ in range(SETTLE_STEPS):
+            before = self.cpu_times()[0]
+            time.sleep(SETTLE_SECONDS)
+            if self.cpu_times()[0] - before < IDLE_SHARE * SETTLE_SECONDS:
+                return
 
     def cpu_times(self) -> tuple[float, float]:
         """Of all that works for us and still runs, so that `measure` can take a site for a server."""
