@@ -1,5 +1,6 @@
 """The Ladybug database: its DDL, bulk writes and reads."""
 
+import ctypes
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -104,7 +105,8 @@ class Engine:
                     raise RuntimeError(f"the engine was given {len(rows)} rows of {step.name}, but reports {report}")
         if self._unsaved_rows >= CHECKPOINT_ROWS:
             self.close()  # which also empties the engine's cache
-            pa.system_memory_pool().release_unused()
+            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps freed memory until it is told
+                trim(0)
             self._open()
 
     def _open(self) -> None:
