@@ -7,6 +7,7 @@ serves busy and rare steps alike. An episode runs from where the sum leaves zero
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,7 +16,8 @@ import numpy as np
 
 from graphsvc.detect.baseline import Baseline
 from graphsvc.detect.charges import Charges, Step
-from graphsvc.detect.deviations import Signal
+from graphsvc.detect.deviations import Deviations, Signal
+from graphsvc.detect.outages import Outages
 from graphsvc.model.forest import Floats, Ints, Mask, SpanForest, combine, first_rows
 from graphsvc.model.window import EARLIEST, LATEST, MINUTE, SECOND, Window
 
@@ -62,6 +64,7 @@ class EpisodeFinder:
         self._silence_s = max(SILENCE_NS, SILENT_TRACES * baseline.trace_spacing_ns) // SECOND
         self._open: dict[Key, Episode] = {}
         self._closed: list[Episode] = []
+        self._outages = Outages(self._silence_s)
         self._seconds = 0
 
     @property
@@ -76,10 +79,21 @@ class EpisodeFinder:
         for signal in observed.signals:
             for step, at, surprise, start_ns, end_ns in self._ticks(observed, signal, second, counted):
                 self._advance((signal, step), at, surprise, start_ns, end_ns)
+        if isinstance(observed, Deviations):
+            self._outages.add(observed, second, counted)
 
     def episodes(self) -> list[Episode]:
+        """Those of the sums, then the outages that no sum shows."""
         threshold = self.threshold
-        return [episode for episode in (*self._closed, *self._open.values()) if episode.peak >= threshold]
+        found = [episode for episode in (*self._closed, *self._open.values()) if episode.peak >= threshold]
+        shown: dict[Key, list[Window]] = defaultdict(list)
+        for episode in found:
+            shown[episode.signal, episode.step].append(episode.window)
+        for run, surprise in self._outages.found():
+            outage = Episode(Signal.ERRORS, run.step, run.start_ns, run.end_ns, surprise * threshold)
+            if not any(map(outage.window.overlaps, shown[Signal.ERRORS, run.step])):
+                found.append(outage)
+        return found
 
     @property
     def sureness(self) -> float:

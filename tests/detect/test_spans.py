@@ -68,3 +68,19 @@ def test_steady_errors_are_normal(rate):
     spans = shop_spans(seconds=300)
     status = np.where(np.random.default_rng(0).random(len(spans)) < rate, "error", "ok")
     assert detect(spans.set_column(spans.schema.get_field_index("status"), "status", pa.array(status))) == []
+
+
+@pytest.mark.parametrize("traces", [40, 50, 60, 80])
+def test_an_outage_in_sparse_traffic(traces):
+    faults = [Fault("payment", 390, 450, "error")]  # across two chunks
+    spans = shop_spans(seconds=600, traces_per_second=traces / 600, faults=faults)
+    assert_found(detect(spans), faults, within_s=30)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.03, 0.05])
+@pytest.mark.parametrize("traces", [40, 80, 300])
+def test_scattered_errors_in_sparse_traffic_are_no_outage(traces, rate):
+    spans = shop_spans(seconds=600, traces_per_second=traces / 600)
+    for seed in range(5):
+        status = np.where(np.random.default_rng(seed).random(len(spans)) < rate, "error", "ok")
+        assert detect(spans.set_column(spans.schema.get_field_index("status"), "status", pa.array(status))) == []
