@@ -193,3 +193,16 @@ def test_pot_finds_the_quantile_of_a_known_tail(scale):
 @pytest.mark.parametrize("scores", [[3.0], [5] * 100, [0, 1] * 50, [0] * 990 + [1] * 10, [-2, np.nan, -1]])
 def test_pot_copes_with_ties_and_few_peaks(scores):
     assert np.nanmax(scores) <= pot.threshold(scores, 1e-4, 0.98) < np.inf
+
+
+def test_an_index_of_written_times_dates_the_windows():
+    normal, later = split(noise(400), 300)
+    later.iloc[50:60, 0] = 95
+    detector = MetricDetector().fit(normal)
+    expected = detector.windows(later)
+    assert expected
+    zoned = later.index.tz_localize("UTC").tz_convert("Asia/Tokyo")
+    for index in (later.index.astype(str), zoned.astype(str), later.index.astype(object), later.index.to_period()):
+        assert detector.windows(later.set_axis(index)) == expected
+    with pytest.raises(GraphsvcError, match=r"'01/05/2024 05:00' in row 1.*to_datetime"):
+        detector.windows(later.set_axis(later.index.strftime("%d/%m/%Y %H:%M")))

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphsvc.model.errors import UsageError
-from graphsvc.model.window import MINUTE
+from graphsvc.model.window import MINUTE, to_ns
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
@@ -83,12 +83,29 @@ def _numbers(column: pd.Series) -> Floats:
 
 def _times(index: pd.Index) -> Times:
     """A plain index counts minutes: by its own numbers if they are row numbers, or else by position."""
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.MultiIndex):
+        raise UsageError("the index has several levels; keep only the times, with droplevel")
+    written = index.dtype.kind == "O" and index.inferred_type not in ("integer", "floating")
+    if (written or isinstance(index, pd.DatetimeIndex)) and index.hasnans:
+        raise UsageError(f"row {int(index.isna().argmax()) + 1} has no time")
     if isinstance(index, pd.DatetimeIndex):
-        if index.hasnans:
-            raise UsageError(f"row {int(index.isna().argmax()) + 1} has no time")
         return index.to_numpy("datetime64[ns]").astype(np.int64)
+    if written:
+        return np.array([_written_time(label, row) for row, label in enumerate(index, 1)], np.int64)
     numbered = index.dtype.kind in "iu" and index.is_monotonic_increasing and len(index) and 0 <= index[-1] < 10**8
     return (index.to_numpy(np.int64) if numbered else np.arange(len(index), dtype=np.int64)) * MINUTE
+
+
+def _written_time(label: Any, row: int) -> int:
+    try:
+        return to_ns(label)
+    except UsageError:
+        raise UsageError(
+            f"the index holds {label!r} in row {row}, which is no ISO 8601 time; convert it with "
+            "pd.to_datetime(frame.index, format=...), or count rows as minutes with reset_index(drop=True)"
+        ) from None
 
 
 def _some(names: Sequence[str]) -> str:
