@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
 
-from graphsvc.export import scope, view
-from graphsvc.model.errors import UsageError
+from graphsvc.export import documents, scope, view
+from graphsvc.export.sparql_worker import UndeclaredPrefixError
+from graphsvc.model.errors import QueryError, UsageError
 from graphsvc.model.progress import Progress, silent
 from graphsvc.model.prov import PROV, RDF_TYPE, RDFS_LABEL, XSD
 from graphsvc.store import Limits, QueryResult, Store
@@ -29,6 +30,7 @@ PREFIXES = {
     "rdfs": RDFS_LABEL.removesuffix("label"),
     **scope.PREFIXES,
 }
+NAMED_PREFIXES = 10
 
 _worker = Worker()
 
@@ -92,13 +94,24 @@ def run(
 ) -> Answer:
     """`graphs` replaces the dataset, by `default_graph` and `named_graphs`. Building the view is outside the limits."""
     _worker.start()
-    with view.current(store, progress) as folder:
-        progress("Querying", None)
-        arguments = (str(folder), query.removeprefix("\ufeff"), dict(graphs or {}), PREFIXES, limits.rows)
-        result = _worker.call("graphsvc.export.sparql_worker:answer", *arguments, limits=limits)
+    try:
+        with view.current(store, progress) as folder:
+            progress("Querying", None)
+            arguments = (str(folder), query.removeprefix("\ufeff"), dict(graphs or {}), PREFIXES, limits.rows)
+            result = _worker.call("graphsvc.export.sparql_worker:answer", *arguments, limits=limits)
+    except UndeclaredPrefixError as error:
+        raise QueryError(_how_to_declare(store, error.args[:NAMED_PREFIXES])) from None
     if result is None:
         raise limits.too_many_rows()
     return Answer("boolean", str(result).lower().encode()) if isinstance(result, bool) else Answer(*result)
+
+
+def _how_to_declare(store: Store, names: tuple[str, ...]) -> str:
+    with store.session():
+        loaded = documents.selection(store).prefixes
+    lines = " ".join(f"PREFIX {name}: <{loaded.get(name, '...')}>" for name in names)
+    which = ("prefix " if len(names) == 1 else "prefixes ") + ", ".join(f"'{name}:'" for name in names)
+    return f"the query doesn't declare the {which}; start it with {lines}"
 
 
 def frame(store: Store, query: str, limits: Limits, progress: Progress = silent) -> pd.DataFrame:

@@ -25,16 +25,22 @@ _GAP = r"(?:\s|#.*\n)"
 _PROLOGUE = rf"(?:{_GAP}|(?:PREFIX\s*[^\s:]*:|BASE)\s*<[^>]*>)*+"
 _UPDATE = re.compile(rf"{_PROLOGUE}(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|ADD|MOVE|COPY|WITH)\b", re.IGNORECASE)
 _SELECT_ALL = re.compile(rf"({_PROLOGUE}SELECT(?:{_GAP}|DISTINCT|REDUCED)*+)\*", re.IGNORECASE)
-# Escapes, strings, IRIs and comments are matched only to be skipped.
+# Escapes, strings, IRIs, comments and blank nodes are matched only to be skipped.
 _TOKEN = re.compile(
     r"""\\.|(["'])\1\1(?:\\.|(?!\1\1\1)[^\\])*+\1\1\1|(["'])(?:\\.|(?!\2)[^\\\n])*+\2|<[^<>"{}|^`\s]*+>|#[^\r\n]*"""
-    r"|(?P<open>[({\[])|(?P<close>[)}\]])|[?$](?P<variable>\w+)",
+    r"|(?P<open>[({\[])|(?P<close>[)}\]])|[?$](?P<variable>\w+)|_:[\w.-]*+"
+    r"|(?P<declares>(?i:PREFIX)(?:\s|#[^\r\n]*+)++)?"
+    r"(?<!\w)(?P<prefix>[^\W\d_][\w.-]{0,200}+|):(?:[\w:%-]|\\.|\.(?=\w))*+",
     re.DOTALL,
 )
 MAX_DEPTH = 100
 STACK_BYTES = 1 << 30  # the engine recurses once for each term of a chain such as `a || b || c`
 IN_MEMORY_BYTES = 100 << 20  # on disk: about a million triples
 READ_ONLY = "SPARQL updates are not allowed: a query can only read the graph"
+
+
+class UndeclaredPrefixError(QueryError):
+    """Its arguments are the prefixes. The caller words it, since it can look their IRIs up."""
 
 
 def answer(view: str, query: str, options: dict[str, list[str]], prefixes: dict[str, str], rows: int) -> Any:
@@ -67,11 +73,19 @@ def _run(view: str, query: str, options: dict[str, list[str]], prefixes: dict[st
     except SyntaxError as error:
         if _UPDATE.match(query):
             raise QueryError(READ_ONLY) from None
+        if missing := _undeclared(query, prefixes):
+            raise UndeclaredPrefixError(*missing) from None
         raise QueryError(f"the query is not valid SPARQL: {_brief(error)}") from None
     except (ValueError, RuntimeError) as error:
         raise QueryError(f"the query can't be run: {_brief(error)}") from None
     except OSError as error:
         raise QueryError(f"can't read the SPARQL view: {_brief(error)}; delete {view} to have it rebuilt") from None
+
+
+def _undeclared(query: str, prefixes: dict[str, str]) -> list[str]:
+    names = [match for match in _TOKEN.finditer(query) if match["prefix"] is not None]
+    declared = {*prefixes, *(match["prefix"] for match in names if match["declares"])}
+    return [name for name in dict.fromkeys(match["prefix"] for match in names) if name not in declared]
 
 
 def _with_columns_in_order(query: str, prefixes: dict[str, str]) -> str:

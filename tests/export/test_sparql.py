@@ -191,3 +191,16 @@ def test_a_deletion_removes_the_view(embedded, tmp_path):
     embedded.delete_document(str(file))
     assert not list(Path(embedded.store.location).glob("sparql/*/*"))
     assert rows(embedded, "ASK { ?a prov:wasDerivedFrom ?b }") == [[False]]
+
+
+def test_an_undeclared_prefix_is_named_with_the_line_to_add(graph, tmp_path):
+    (file := tmp_path / "bundles.trig").write_text(BUNDLES)
+    graph.load(file)
+    query = "SELECT ?e { ex:a prov:wasDerivedFrom ?e }"
+    with pytest.raises(QueryError, match=r"prefix 'ex:'; start it with PREFIX ex: <http://example.org/>$") as error:
+        graph.sparql(query)
+    assert rows(graph, str(error.value).partition("start it with")[2] + query) == [["http://example.org/b"]]
+    with pytest.raises(QueryError, match=r"prefixes 'my-own:', ':'; start it with PREFIX my-own: <\.\.\.> PREFIX : <"):
+        graph.sparql("SELECT * { ?s my-own:p/:q ?service }")
+    with pytest.raises(QueryError, match="not valid SPARQL"):
+        graph.sparql("prefix a: <urn:a> SELECT * { _:b a:b:c 'd:e', <f:g>, span:h:i # j:k")
