@@ -1,16 +1,22 @@
 """Writing a part of the graph to a file or a stream."""
 
+import logging
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from graphsvc.export.scope import Scope, select
+from graphsvc.export.scope import Repeatable, Scope, select
 from graphsvc.model.errors import UsageError
 from graphsvc.model.progress import Progress
+from graphsvc.model.prov import Statement
+from graphsvc.model.window import ALL_TIME
 from graphsvc.store import Store
+
+log = logging.getLogger("graphsvc")
 
 # Each format's other names, which are also its suffixes.
 DM_FORMATS = {"prov-json": ("json",), "prov-n": ("pn",), "prov-xml": ("xml", "provx"), "prov-jsonld": ()}
@@ -34,8 +40,17 @@ _FORMATS = {_letters(name): each for each, more in (DM_FORMATS | RDF_FORMATS).it
 
 def export(store: Store, file: str | Path | BinaryIO, format: str | None, scope: Scope, progress: Progress) -> None:
     chosen = _choose(file, format)
+    is_empty = True
+
+    def watched() -> Iterator[Statement]:
+        nonlocal is_empty
+        for statement in selected.statements:
+            is_empty = False
+            yield statement
+
     with store.session():
-        selection = select(store, scope, progress, "Exporting")
+        selected = select(store, scope, progress, "Exporting")
+        selection = replace(selected, statements=Repeatable(watched))
         with _opened(file) as out:
             if chosen in DM_FORMATS:
                 from graphsvc.prov import dm
@@ -45,6 +60,9 @@ def export(store: Store, file: str | Path | BinaryIO, format: str | None, scope:
                 from graphsvc.prov import rdf
 
                 rdf.write(selection, chosen, out)
+    if is_empty:
+        hint = "" if scope.window == ALL_TIME else ": the store has nothing in that window; see `graphsvc status`"
+        log.warning("the export holds no statements%s", hint)
 
 
 def _choose(file: str | Path | BinaryIO, format: str | None) -> str:

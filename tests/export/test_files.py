@@ -137,3 +137,11 @@ def test_the_shapes_pass_our_export_and_fail_a_broken_one(shop, lost):
         rdf.remove((min(members(rdf, "Span")), lost, None))
     conforms, _, report = pyshacl.validate(rdf, shacl_graph=str(ONTOLOGY / "shapes.ttl"))
     assert conforms == (lost is None), report
+
+
+@pytest.mark.parametrize("name", ["out.ttl", "out.json"])
+def test_an_empty_export_warns(shop, tmp_path, caplog, name):
+    shop.export(tmp_path / name)
+    assert "no statements" not in caplog.text
+    shop.export(tmp_path / name, start="2001-01-01", end="2001-01-02")
+    assert "nothing in that window" in caplog.text
