@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 import random
 import shlex
 import tempfile
@@ -12,6 +13,7 @@ import typer
 import graphsvc
 from graphsvc.cli.options import JsonOption
 from graphsvc.cli.output import note, progress_bar, show, show_json
+from graphsvc.model.places import DEFAULT_FOLDER
 from graphsvc.model.window import format_time
 
 if TYPE_CHECKING:
@@ -82,9 +84,17 @@ def _tell(injections: list[Injection], incidents: list[Incident], store: str) ->
     found = "; ".join(_since([cause.name for cause in i.causes[:places]], i.start) for i in during)
     injected = _since([str(injection.fault) for injection in injections], window.start)
     show("", draw_incidents(incidents), "", draw_facts({"Injected": injected, "Found": found or "nothing"}))
-    print(f"\nTry next:\n\n    export GRAPHSVC_STORE={shlex.quote(store)}")
+    print("\nTry next:\n")
+    if not _is_default(store):
+        print(f"    export GRAPHSVC_STORE={shlex.quote(store)}")
     for command in ("status", "detect", "diagnose --html incident.html", f"cypher {shlex.quote(SAMPLE_QUERY)}"):
         print(f"    graphsvc {command}")
+
+
+def _is_default(store: str) -> bool:
+    """Whether commands with no --store already use it."""
+    default = os.environ.get("GRAPHSVC_STORE") or DEFAULT_FOLDER
+    return Path(store).resolve() == Path(default).resolve()
 
 
 def _since(what: list[str], start: datetime) -> str:
