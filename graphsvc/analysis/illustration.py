@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsvc.analysis import illustration_runs
+from graphsvc.analysis.metrics.owners import Owners
 from graphsvc.analysis.series import Feeds, History
 from graphsvc.analysis.signals.activities import Activities
 from graphsvc.analysis.signals.base import Request
@@ -122,10 +123,16 @@ def _metric_curves(feeds: Feeds, window: Window, causes: list[Cause]) -> Iterato
     for cause, evidence in cited:
         for history in histories:
             feed = history.feed
-            if (feed.service or feed.instance) == (None if cause.kind == "series" else cause.name):
-                where = f" on {feed.instance}" if feed.service and feed.instance not in (None, feed.service) else ""
-                for name, times, values in _series(history, window):
-                    if evidence.description.startswith(f"{name}{where} was "):
+            is_own = (feed.service or feed.instance) == (None if cause.kind == "series" else cause.name)
+            if is_own or (cause.kind == "service" and not feed.service):
+                where = (
+                    f" on {feed.instance}"
+                    if cause.kind == "service" and feed.instance not in (None, cause.name)
+                    else ""
+                )
+                for column, times, values in _series(history, window):
+                    owner, name = (cause.name, column) if is_own else Owners([cause.name]).split(column)
+                    if owner and evidence.description.startswith(f"{name}{where} was "):
                         title = name if cause.kind == "series" else f"{cause.name}: {name}{where}"
                         yield Curve(title, evidence.unit or "", times.tolist(), values.tolist(), evidence.normal)
 

@@ -13,6 +13,7 @@ from graphsvc.analysis.metrics.deviations import far_from, largest, to_anomalies
 from graphsvc.analysis.metrics.habits import without_habits
 from graphsvc.analysis.metrics.levels import Level, level_for
 from graphsvc.analysis.metrics.model import METRICS
+from graphsvc.analysis.metrics.owners import Owners
 from graphsvc.analysis.series import Feeds, History
 from graphsvc.analysis.signals.base import Request
 from graphsvc.model.diagnosis import Anomaly, Deviation
@@ -52,6 +53,7 @@ class Metrics:
             closer = [each for history in histories for each in self._search(history, window, is_suspect=True)]
             seen = {each.series for each in closer}
             found = closer + [each for each in found if each.series not in seen]
+        found = [each if each.service else self._owners.attribute(each) for each in found]
         return replace(subgraph, deviations=largest(found))
 
     def _search(self, history: History, window: Window, is_suspect: bool) -> Iterator[Deviation]:
@@ -73,6 +75,10 @@ class Metrics:
             return suspect.in_window(curve, window, trained)
         level = level_for(curve.value, trained)
         return far_from(curve, level, window) if level else []
+
+    @cached_property
+    def _owners(self) -> Owners:
+        return Owners.read(self._request.store)
 
     @cached_property
     def _trained_levels(self) -> dict[str, Level]:
