@@ -1,6 +1,7 @@
 """Reading logs by time, at a cost that depends on the window and not on the size of the store."""
 
 from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -59,6 +60,16 @@ class Records:
         starts, ends = (np.interp(middles + side * records / SAMPLE_SLICES / 2, positions, times) for side in (-1, 1))
         slices = np.clip(np.column_stack([starts, ends]).astype(np.int64), within.start_ns, within.end_ns)
         return pa.concat_tables(self._read(Window(*each)) for each in slices.tolist())
+
+    def named_by_files(self, window: Window) -> set[str]:
+        """The services whose records in the window all come from files that are named after them."""
+        named: dict[str, bool] = {}
+        for page in self.pages(window):
+            rows = self._store.nodes(LOG, within=("time_ns", page.start_ns, page.end_ns), columns=("service", "source"))
+            for row in rows.group_by(["service", "source"]).aggregate([]).to_pylist():
+                service, file = row["service"], PurePath(row["source"] or "").name
+                named[service] = named.get(service, True) and file.startswith(tuple(service + end for end in ".-_"))
+        return {service for service, is_named in named.items() if is_named}
 
     def normal(self, outside: Window | None) -> LogNormal:
         return LogNormal.fit(self._sampled, without=[outside]) if outside else self._overall

@@ -60,10 +60,12 @@ def rank(subgraph: Subgraph, normal: Normal) -> list[Cause]:
     culprits = {vote.name for vote in votes if vote.strength >= CERTAIN}
     callers = story.callers(subgraph, normal.baseline) if culprits else {}
     victims = {name for culprit in culprits for name in story.routes_to(culprit, callers)} - culprits
+    is_traced = any(vote.strength >= DECISIVE for vote in votes)
+    strays = {each.service for each in subgraph.log_changes if is_traced and isinstance(each, logs.StrayChange)}
     absent = [*silence.votes(deviations.charges, normal.baseline, inside), *cut_short.votes(deviations, inside)]
     # A request that a culprit breaks never reaches the services that would have come next.
     votes += _excuse(absent, {vote.name for vote in absent if culprits} - culprits)
-    votes += _excuse(_log_votes(subgraph, normal), victims)
+    votes += _excuse(_log_votes(subgraph, normal), victims | strays)
     votes += (_vote(cause, cause.score) for cause in subgraph.suspects)
     beside = _excuse(_metric_votes(subgraph, normal, {vote.name for vote in votes}), victims)
     if not votes or count(votes + beside)[0].score < DECISIVE:

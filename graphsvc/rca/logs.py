@@ -1,6 +1,7 @@
 """The service in whose logs a change starts."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 from graphsvc.detect.logs import STRONG
 from graphsvc.detect.normal import Normal
@@ -10,6 +11,11 @@ from graphsvc.model.subgraph import Subgraph
 from graphsvc.rca.blame import MOST_CAUSES
 
 MOST_EVIDENCE = 3
+
+
+@dataclass(frozen=True)
+class StrayChange(LogChange):
+    """In a service that only a log file's name gave, such as `app`. The file may be any other service's."""
 
 
 def rank(subgraph: Subgraph, normal: Normal) -> list[Cause]:

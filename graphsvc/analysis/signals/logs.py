@@ -11,6 +11,8 @@ from graphsvc.model.diagnosis import Anomaly
 from graphsvc.model.logs import LogChange
 from graphsvc.model.subgraph import Subgraph
 from graphsvc.model.window import Window
+from graphsvc.rca.logs import StrayChange
+from graphsvc.store.schema import SERVICE
 
 ENOUGH_RECORDS = 50_000  # a model of fewer can't tell a rare step from one that never happens
 
@@ -38,7 +40,14 @@ class Logs:
             return subgraph
         normal = self._normal(window)
         found = [each for page in pages for each in changes(self._records.around(page), normal, page)]
+        strays = self._strays({each.service for each in found}, window) if len(subgraph.spans) else set()
+        found = [StrayChange(**vars(each)) if each.service in strays else each for each in found]
         return replace(subgraph, log_changes=sorted(found, key=lambda change: -change.strength))
+
+    def _strays(self, services: set[str], window: Window) -> set[str]:
+        """Those that nothing but a file's name gives."""
+        unknown = services - set(self._request.store.nodes(SERVICE, columns=("name",))["name"].to_pylist())
+        return unknown and unknown & self._records.named_by_files(window)
 
     def _normal(self, outside: Window | None = None) -> LogNormal:
         trained = self._request.models.find(LOG_STEPS)
