@@ -11,6 +11,7 @@ from graphsvc.analysis import incidents, slices
 from graphsvc.analysis.feedback import Verdicts
 from graphsvc.analysis.findings import GIVEN, Finding, diagnosis_id, plan_anomalies, plan_diagnoses
 from graphsvc.analysis.signals import SIGNALS
+from graphsvc.analysis.signals.activities import Activities
 from graphsvc.analysis.signals.base import Request
 from graphsvc.analysis.signals.recordings import Recordings
 from graphsvc.analysis.signals.spans import MAX_SUBGRAPH_SPANS
@@ -73,6 +74,8 @@ class Analysis:
         """Find the anomalies, and store them."""
         self._warn_if_empty(window)
         leading, following = self._find(window)
+        if not leading:
+            self._warn_if_only_documents()
         self._store.write(partial(plan_anomalies, searched=window, anomalies=leading + following, run=self._only_run))
         return leading, following
 
@@ -140,6 +143,13 @@ class Analysis:
             log.warning("the store %s holds nothing with times; load some data first", self._store.location)
         elif not extent.overlaps(window):
             log.warning("the store has nothing in that window; its data runs from %s", extent)
+
+    def _warn_if_only_documents(self) -> None:
+        if [type(signal) for signal in self._signals if signal.extent] == [Activities]:
+            log.warning(
+                "the store holds only PROV documents, in which a search finds only a slow activity among five or more "
+                "runs of it; diagnose a window with --from and --to, or compare two runs with `graphsvc compare`"
+            )
 
 
 def _given(window: Window) -> Anomaly:

@@ -71,3 +71,13 @@ def test_two_traces_differ_in_the_slow_step_and_not_its_callers(embedded, cli):
         ("slower", "Charge in payment")
     ]
     assert "slower  Charge in payment" in cli("compare", *ids, "--store", embedded.store.location).out
+
+
+def test_a_fruitless_search_of_documents_says_what_can_be_diagnosed(embedded, tmp_path, caplog):
+    embedded.load(pipeline(tmp_path / "run.json", [("fetch", 10), ("clean", 10)]))
+    assert embedded.diagnose() == []
+    assert "only PROV documents" in caplog.text
+    caplog.clear()
+    embedded.load(shop_spans(seconds=5))
+    assert embedded.diagnose() == []
+    assert "only PROV documents" not in caplog.text
