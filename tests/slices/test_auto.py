@@ -77,3 +77,35 @@ def test_results_are_finite_for_any_small_cube():
 def test_an_unknown_method_is_refused():
     with pytest.raises(UsageError, match="choose one of auto"):
         search(quiet_cube("normal", 0), "best")
+
+
+def stores(count, seed, draw, factor=1):
+    """Two channels for each store, and a week of history. Today the second store is multiplied by `factor`."""
+    days = draw(np.random.default_rng(seed), (8, 2 * count)).astype(float)
+    days[-1, 2:4] *= factor
+    values, codes = [list(map(str, range(count))), ["web", "shop"]], np.argwhere(np.ones((count, 2)))
+    return Cube(["store", "channel"], values, codes, days[-1], days[-5:-1].mean(axis=0), history=days[:-1])
+
+
+def steady(random, shape):
+    return random.integers(18, 23, shape)
+
+
+def counts(random, shape):
+    return random.poisson(20, shape)
+
+
+@pytest.mark.parametrize("count", [3, 10])
+@pytest.mark.parametrize(("draw", "factor"), [(steady, 2), (steady, 10), (counts, 10)])
+def test_a_small_table_is_held_against_its_past(count, draw, factor):
+    assert sum(named(stores(count, seed, draw, factor)) == ["store=1"] for seed in range(20)) >= 16
+
+
+@pytest.mark.parametrize("count", [2, 3, 10])
+@pytest.mark.parametrize("draw", [steady, counts])
+@pytest.mark.parametrize("shift", [1, 2])
+def test_a_small_table_seldom_blames_noise_or_a_shift_of_everything(count, draw, shift):
+    cubes = [stores(count, seed, draw) for seed in range(40)]
+    for cube in cubes:
+        cube.actual *= shift
+    assert sum(bool(named(cube)) for cube in cubes) <= 2

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from graphsvc.rca.slices.cube import Cube, Floats, Ints, Mask, divide
+from graphsvc.rca.slices.forecast import forecast
 
 TRUSTED = 0.3  # of the leaves: this many at least are taken to be normal
 _BINS = 16  # of volume: small leaves stray further than large ones
@@ -19,6 +20,8 @@ _WARY_FREEDOM = 3.0  # a heavy tail, for when the tail can't be measured
 _CAUTION = 0.5  # log odds: the tail is judged from few leaves, and then trusted far beyond them
 _LEAVES_PER_FREEDOM = 400  # it takes many leaves to rule a heavy tail out
 _PAST_STEPS = 12
+_FEWEST_STEPS = 4
+_PAST_FREEDOM = 4.0  # at most: a short past may have missed the tail
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,30 @@ def fit(deviation: Floats, bins: Ints, normal: Mask, least: Floats) -> Noise:
     scales = np.array([max(spread(values, 0.5), spread(values, 0.8)) for values in _by_bin(residual, bins, sample)])
     scale = np.maximum(scales[bins], least)
     return Noise(centre, scale, _freedom((residual / scale)[leaves] ** 2))
+
+
+def from_past(cube: Cube) -> tuple[Floats, Noise] | None:
+    """Each leaf's deviation, and its noise by how far its earlier forecasts missed. None without a past to judge by.
+
+    Deviations are between square roots, where counts scatter alike at any level. They have no upper end, so even a
+    noisy leaf can show a large rise.
+    """
+    if cube.history is None or len(cube.history) < _FEWEST_STEPS or cube.is_ratio:
+        return None
+    known = cube.forecast > 0
+    if not known.any() or min(part.min() for part in (cube.history, cube.actual, cube.forecast)) < 0:
+        return None
+    root, steps = np.sqrt(cube.forecast), range(1, len(cube.history))[-_PAST_STEPS:]
+    misses = np.array([np.sqrt(cube.history[step]) - np.sqrt(forecast(cube.history[:step])) for step in steps])
+    own = divide(2 * np.sqrt((misses**2).mean(axis=0)), root)
+    deviation = divide(2 * (np.sqrt(cube.actual) - root), root)
+    # Of two middle leaves the one nearer its forecast, since half of a small table may be the cause.
+    ranked = np.sort(deviation[known])
+    centre = float(np.clip(0, ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2]))
+    # A leaf may have been steady by luck, and today may be rougher for all than the past was.
+    shared = max(float(np.median(own[known])), spread(deviation[known] - centre, TRUSTED))
+    scale = np.maximum(np.maximum(own, shared), least_scale(cube, cube.forecast)) * max(1, 1 + centre / 2)
+    return deviation, Noise(centre, scale, min(len(steps), _PAST_FREEDOM))
 
 
 def _by_bin(deviation: Floats, bins: Ints, sample: Ints) -> Iterator[Floats]:
