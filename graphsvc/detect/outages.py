@@ -72,6 +72,7 @@ class Outages:
             failures = min(max(self._failures[run.step], run.seconds + rate * spans), spans)
             drawn = np.arange(run.seconds)
             log_expected = np.log(spans - run.seconds + 1) + np.log((failures - drawn) / (spans - drawn)).sum()
+            log_expected += np.log1p(failures - run.seconds)  # a step that fails anyway needs a plainer run
             if (surprise := float(log_expected / np.log(BY_CHANCE))) >= 1:
                 yield run, surprise
 
