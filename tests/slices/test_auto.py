@@ -1,8 +1,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import graphsvc
 from benchmarks.support.cubes import NOISES, quiet_cube
 from graphsvc.model.errors import UsageError
 from graphsvc.rca.slices import search
@@ -109,3 +111,11 @@ def test_a_small_table_seldom_blames_noise_or_a_shift_of_everything(count, draw,
     for cube in cubes:
         cube.actual *= shift
     assert sum(bool(named(cube)) for cube in cubes) <= 2
+
+
+@pytest.mark.parametrize("shape", [(40, 2), (100, 4), (10, 30)])
+def test_a_tenfold_rise_of_small_counts_is_found(shape):
+    minute, store, channel = np.indices((15, *shape)).reshape(3, -1)
+    returns = np.random.default_rng(0).poisson(np.where((minute == 14) & (store == 0), 200, 20))
+    table = pd.DataFrame({"minute": minute, "store": store.astype(str), "channel": channel.astype(str), "n": returns})
+    assert [cause.name for cause in graphsvc.localize(table, measure="n", time="minute", at=14).causes] == ["store=0"]

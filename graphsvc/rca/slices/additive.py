@@ -2,7 +2,7 @@
 
 Take the element with the greatest likelihood gain, set its leaves aside, and repeat. A first round takes the plain
 causes, so that the noise can be learnt without them; the second round searches again under that noise.
-A small table has too few leaves to learn from, so if that finds nothing, they are held against their own past.
+Few or noisy leaves can hide a cause from that, so if it finds nothing, they are held against their own past.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,6 @@ LEAST_SHARED = 0.07  # that error, in units of a leaf's noise, where slices seem
 PEERS = 30  # slices from which to learn that error
 FEW = 6  # leaves too few to average their own noise out, and peers too few to learn from
 TAIL = 0.15  # of the leaves
-SMALL = 60  # leaves
 PLAIN = 3.0  # standard scores at which a cause shows in each of its leaves
 MATERIAL = 0.5  # standard errors of the total by which any other cause must move it
 
@@ -64,7 +63,7 @@ def search(cube: Cube) -> Found:
             normal[cause.leaves] = False
     evidence = _Evidence(lattice, deviation, live, noises.fit(deviation, bins, normal, least))
     found = _causes(lattice, evidence)
-    if not found and len(cube) <= SMALL and (past := noises.from_past(cube)):
+    if not found and (past := noises.from_past(cube)):
         return _causes(lattice, _Evidence(lattice, past[0], cube.forecast > 0, past[1]))
     return found
 
