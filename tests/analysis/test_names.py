@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from graphsvc.analysis import logs
 from graphsvc.analysis.metrics.owners import Owners
 from graphsvc.model.window import SECOND
 from tests.metric_samples import put, series
@@ -39,7 +40,8 @@ def test_a_column_named_after_a_service_is_its_evidence(graph):
 
 
 @pytest.mark.parametrize(("prefix", "is_rival"), [("", False), ("vault-1  | ", True)])
-def test_a_file_name_alone_is_no_rival_to_a_traced_cause(graph, tmp_path, prefix, is_rival):
+def test_a_file_name_alone_is_no_rival_to_a_traced_cause(graph, tmp_path, monkeypatch, prefix, is_rival):
+    monkeypatch.setattr(logs, "_latest_sample", {})  # on Neo4j, both cases have one location and the same times
     messages = {True: "ERROR pool exhausted", False: "INFO charged"}
     lines = (f"{prefix}2024-05-01 12:{s // 60:02d}:{s % 60:02d} {messages[360 <= s < 420]}\n" for s in range(600))
     (tmp_path / "app.log").write_text("".join(lines))
