@@ -126,6 +126,7 @@ def _timed(
 ) -> tuple[float, float]:
     """Spans a second until queryable: by the clock, and by the CPU time of the service and the database."""
     for part in (bodies[:WARM_UP], bodies[WARM_UP:]):
+        time.sleep(2)  # for the processes that the warm-up starts
         start, cpu = time.monotonic(), _cpu(*_family(service), server)
         with ThreadPoolExecutor(SENDERS) as pool:
             list(pool.map(lambda body: deliver(service, body, Counter()), part))

@@ -38,19 +38,23 @@ class Decoders:
         self._pool: ProcessPoolExecutor | None = None
 
     def prepare(self, source: str, decode: Decode, body: bytes) -> Prepared:
-        if len(body) < LARGE_BYTES:
+        if len(body) < LARGE_BYTES or (pool := self.started()) is None:
             return _prepare(source, decode, body)
-        with self._mutex:
-            processes = min(max((os.cpu_count() or 1) // 2, 1), MOST_PROCESSES)
-            pool = self._pool = self._pool or ProcessPoolExecutor(
-                processes, multiprocessing.get_context("spawn"), _start
-            )
         try:
             return pool.submit(_prepare, source, decode, body).result()
         except BrokenExecutor:
             with self._mutex:
                 self._pool = None if self._pool is pool else self._pool
             raise StoreError("the process that decodes requests has ended; it starts again with the next") from None
+
+    def started(self) -> ProcessPoolExecutor | None:
+        """Start the processes if none run. They take a second to get ready, and until then there are none."""
+        with self._mutex:
+            if self._pool is None:
+                processes = min(max((os.cpu_count() or 1) // 2, 1), MOST_PROCESSES)
+                self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
+                self._first_call = self._pool.submit(int)
+            return self._pool if self._first_call.done() else None
 
     def close(self) -> None:
         if self._pool:

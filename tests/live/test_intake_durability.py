@@ -5,6 +5,7 @@ import resource
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from hypothesis import strategies as st
 import graphsvc
 from graphsvc.ingest import loader
 from graphsvc.live import inbox, inbox_drain, inbox_entry
-from graphsvc.live.decoders import LARGE_BYTES
+from graphsvc.live.decoders import LARGE_BYTES, Decoders
 from graphsvc.live.inbox import inbox_folder
 from graphsvc.live.inbox_round import Round
 from graphsvc.live.intake import Intake
@@ -119,17 +120,19 @@ def test_an_entry_that_crashes_the_process_is_put_off(embedded):
     assert (entries(embedded), traces_in(embedded)) == ([fatal], 1)
 
 
-def test_large_requests_are_decoded_by_a_process_that_is_replaced_when_it_dies(embedded):
-    before = set(multiprocessing.active_children())
-    with Intake(embedded.store, ROOM) as intake:
+def test_large_requests_are_decoded_by_a_process_that_is_replaced_when_it_dies():
+    before, large = set(multiprocessing.active_children()), body(0, traces=50)
+    with closing(Decoders()) as decoders:
+        meanwhile = decoders.prepare("otlp", TRACES.from_protobuf, large)
+        wait_for(decoders.started)
+        assert decoders.prepare("otlp", TRACES.from_protobuf, large) == meanwhile
         with pytest.raises(InputError, match="malformed OTLP traces"):
-            intake.accept("otlp", TRACES.from_protobuf, lambda: b"x" * LARGE_BYTES + b"\xff")
-        [decoder] = set(multiprocessing.active_children()) - before
-        decoder.kill()
+            decoders.prepare("otlp", TRACES.from_protobuf, b"x" * LARGE_BYTES + b"\xff")
+        for decoder in set(multiprocessing.active_children()) - before:
+            decoder.kill()
         with pytest.raises(StoreError, match="starts again"):
-            send(intake, 0, traces=50)
-        send(intake, 0, traces=50)
-    assert traces_in(embedded) == 50
+            decoders.prepare("otlp", TRACES.from_protobuf, large)
+        assert decoders.prepare("otlp", TRACES.from_protobuf, large).counts == {"spans": 50 * SPANS_PER_TRACE}
 
 
 @settings(max_examples=8, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
