@@ -104,7 +104,7 @@ def test_a_cluster_that_cannot_work_gets_a_clear_message(monkeypatch):
         with pytest.raises(UsageError, match="can't reach a Dask scheduler"):
             CTF.fit(FLEET, cluster=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(UsageError, match=r"graphsvc\[fleet\]"):
+    with pytest.raises(UsageError, match=r"dask\[distributed\]"):
         CTF.fit(FLEET, cluster=cluster.scheduler_address)
 
 

@@ -1,6 +1,7 @@
 """The Ladybug database: its DDL, bulk writes and reads."""
 
 import ctypes
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,8 @@ BLOCK_ROWS = 1 << 17  # the engine's node group
 # A checkpoint packs each table's last block again, so one after every COPY would cost more than the COPY.
 CHECKPOINT_ROWS = 1_500_000  # it bounds the memory that unpacked rows take
 STEP_ROWS = 2048  # the least that a step counts for
+TRIM_SECONDS = 3
+_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)  # glibc keeps freed memory until it is told
 
 _TYPES = {
     TEXT: "STRING",
@@ -62,6 +65,7 @@ class Engine:
 
     def __init__(self, file: Path) -> None:
         self._file, is_new = file, not file.exists()
+        self._trimmed_at = time.monotonic()
         self._open()
         if is_new:
             with self.connection() as connection:
@@ -105,9 +109,10 @@ class Engine:
                     raise RuntimeError(f"the engine was given {len(rows)} rows of {step.name}, but reports {report}")
         if self._unsaved_rows >= CHECKPOINT_ROWS:
             self.close()  # which also empties the engine's cache
-            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps freed memory until it is told
-                trim(0)
             self._open()
+        if _TRIM and time.monotonic() > self._trimmed_at + TRIM_SECONDS:
+            _TRIM(0)
+            self._trimmed_at = time.monotonic()
 
     def _open(self) -> None:
         memory = int(psutil.virtual_memory().total * MEMORY_SHARE)
