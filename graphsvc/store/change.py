@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
@@ -78,6 +78,13 @@ class Change:
 
     def rows(self, step: Step) -> pa.Table | None:
         return pa.concat_tables(self._tables[step]) if step in self._tables else None
+
+    def split(self, is_chosen: Callable[[Step], bool]) -> tuple[Change, Change]:
+        """The chosen steps, and the others."""
+        chosen, others = Change(), Change()
+        for step, tables in self._tables.items():
+            (chosen if is_chosen(step) else others)._tables[step] += tables
+        return chosen, others
 
     def created(self) -> dict[str, int]:
         """The number of new nodes, by label."""

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from graphsvc.model.errors import StoreError
-from graphsvc.store.embedded.engine import VERSION, Engine, ddl
+from graphsvc.store.embedded.budget import Budget
+from graphsvc.store.embedded.engine import VERSION, Engine
 from graphsvc.store.embedded.journal import Journal, flush
+from graphsvc.store.embedded.statements import ddl
 
 log = logging.getLogger("graphsvc")
 
@@ -18,11 +20,11 @@ log = logging.getLogger("graphsvc")
 class Index:
     """A stamp, written after a clean close and removed before any write, vouches for the file."""
 
-    def __init__(self, folder: Path, journal: Journal) -> None:
+    def __init__(self, folder: Path, journal: Journal, budget: Budget) -> None:
         self._folder = folder
         self._file = folder / "graph.lbug"
         self._stamp = folder / "stamp.json"
-        self._journal = journal
+        self._journal, self._budget = journal, budget
         self._engine: Engine | None = None
 
     @property
@@ -64,7 +66,7 @@ class Index:
     def _open(self) -> Engine | None:
         with suppress(RuntimeError):
             if self._is_vouched_for():
-                return Engine(self._file)
+                return Engine(self._file, self._budget)
         return None
 
     def _is_vouched_for(self) -> bool:
@@ -89,10 +91,14 @@ class Index:
     def build(self) -> Engine:
         self.remove()
         self._folder.mkdir()
-        self._engine = Engine(self._file)
+        self._engine = Engine(self._file, Budget())  # speed counts here, in a service too
         try:
             for change in self._journal.changes():
                 self._engine.apply(change)
+            if self._budget.is_frugal:
+                built, self._engine = self._engine, None
+                built.close()
+                self._engine = Engine(self._file, self._budget)
         except BaseException:
             self.discard()
             raise

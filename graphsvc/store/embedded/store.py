@@ -19,6 +19,7 @@ from graphsvc.store.base import Limits, QueryResult, Reader, Store, check_format
 from graphsvc.store.change import Change
 from graphsvc.store.cypher_text import inline_bounds
 from graphsvc.store.embedded import lock
+from graphsvc.store.embedded.budget import Budget
 from graphsvc.store.embedded.engine import BLOCK_ROWS, MAX_FILE_BYTES, MAX_HOPS
 from graphsvc.store.embedded.index import Index
 from graphsvc.store.embedded.journal import Journal, flush
@@ -44,7 +45,7 @@ class EmbeddedStore(Store):
         self._sessions: Counter[int] = Counter()  # by thread
         self._held: ExitStack | None = None
         self._linger_seconds, self._written_at = 0, float("-inf")
-        self._worker = Worker()
+        self._budget, self._worker = Budget(), Worker()
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -72,13 +73,13 @@ class EmbeddedStore(Store):
                 with self._mutex:
                     self._release_if_due()
 
-        self._linger_seconds = LINGER_SECONDS
+        self._linger_seconds, self._budget.is_frugal = LINGER_SECONDS, True
         threading.Thread(target=watch, name="graphsvc-linger", daemon=True).start()
         try:
             yield
         finally:
             with self._mutex:
-                self._linger_seconds = 0
+                self._linger_seconds, self._budget.is_frugal = 0, False
                 self._release_if_due()
 
     def read(self, query: str, schema: pa.Schema, **parameters: Any) -> pa.Table:
@@ -181,7 +182,7 @@ class EmbeddedStore(Store):
             if (self.folder / _UNFINISHED).exists():
                 raise unfinished_copy(self.location)
             self._journal = Journal(self.folder / "journal")
-            self._index = Index(self.folder / "engine", self._journal)
+            self._index = Index(self.folder / "engine", self._journal, self._budget)
             stack.callback(self._index.close)
             return stack.pop_all()
 
