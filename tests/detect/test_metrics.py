@@ -206,3 +206,12 @@ def test_an_index_of_written_times_dates_the_windows():
         assert detector.windows(later.set_axis(index)) == expected
     with pytest.raises(GraphsvcError, match=r"'01/05/2024 05:00' in row 1.*to_datetime"):
         detector.windows(later.set_axis(later.index.strftime("%d/%m/%Y %H:%M")))
+
+
+@pytest.mark.parametrize("per_second", [1, 1.0, 1000, 10**9])
+def test_an_index_of_epoch_numbers_dates_the_windows(per_second):
+    frame = noise(200)
+    frame.iloc[170:175] += 50
+    numbered = frame.set_axis(frame.index.as_unit("s").astype("int64") * per_second)
+    dated, found = (MetricDetector().fit(each.iloc[:150]).windows(each.iloc[150:]) for each in (frame, numbered))
+    assert found == dated != []

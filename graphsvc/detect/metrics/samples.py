@@ -11,11 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphsvc.model.errors import UsageError
-from graphsvc.model.window import MINUTE, to_ns
+from graphsvc.model.window import MINUTE, epoch_unit, to_ns
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 State = dict[str, NDArray[Any]]
+
+LEAST_EPOCH = 10**8  # seconds, in 1973
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _times(index: pd.Index) -> Times:
-    """A plain index counts minutes: by its own numbers if they are row numbers, or else by position."""
+    """Large numbers are epoch times. Others count minutes: by themselves if they are row numbers, or by position."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if isinstance(index, pd.MultiIndex):
@@ -94,7 +96,13 @@ def _times(index: pd.Index) -> Times:
         return index.to_numpy("datetime64[ns]").astype(np.int64)
     if written:
         return np.array([_written_time(label, row) for row, label in enumerate(index, 1)], np.int64)
-    numbered = index.dtype.kind in "iu" and index.is_monotonic_increasing and len(index) and 0 <= index[-1] < 10**8
+    if index.dtype.kind in "iuf" and len(index) and not index.hasnans and index.min() >= LEAST_EPOCH:
+        return (index.to_numpy(np.float64 if index.dtype.kind == "f" else np.int64) * epoch_unit(index.min())).astype(
+            np.int64
+        )
+    numbered = (
+        index.dtype.kind in "iu" and index.is_monotonic_increasing and len(index) and 0 <= index[-1] < LEAST_EPOCH
+    )
     return (index.to_numpy(np.int64) if numbered else np.arange(len(index), dtype=np.int64)) * MINUTE
 
 
