@@ -27,7 +27,8 @@ class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
         names = ("first_ns", "last_ns", "records")
-        minutes = store.nodes(LOG_MINUTE, columns=names).sort_by("first_ns")
+        minutes = store.nodes(LOG_MINUTE).sort_by("first_ns")
+        self._checksums = str(minutes["checksum"].to_pylist())
         self._first, self._last, self._records = (np.array(minutes[name].to_pylist(), np.int64) for name in names)
 
     @property
@@ -80,8 +81,8 @@ class Records:
 
     @cached_property
     def _sampled(self) -> Steps:
-        # Records are only ever added, so the index tells whether they changed. A stored diagnosis doesn't count.
-        key = digest(self._store.location, self._first.tobytes(), self._last.tobytes(), self._records.tobytes())
+        # Not the store's revision, which every stored diagnosis changes.
+        key = digest(self._store.location, self._records.tobytes(), self._checksums)
         if (steps := _latest_sample.get(key)) is None:
             _latest_sample.clear()
             steps = _latest_sample[key] = Steps.of(self.sample(ALL_TIME))

@@ -58,7 +58,7 @@ def plan(reader: Reader, rows: pa.Table) -> Change:
         change.create(LOG, rows)
         spans = iris(SPAN_IRI, rows["trace_id"], rows["span_id"]).drop_null().unique()
         _link(change, rows, reader.nodes(SPAN, spans, columns=("id",))["id"])
-        _index(change, reader, rows["time_ns"].to_numpy())
+        _index(change, reader, rows["time_ns"].to_numpy(), checksums(rows["id"]).to_numpy())
     return change
 
 
@@ -84,13 +84,19 @@ def record_ids(rows: pa.Table) -> pa.Array:
     return pa.array(ids, pa.string())
 
 
+def checksums(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The first 32 bits of each record's digest."""
+    digits = pc.utf8_slice_codeunits(ids, len(LOG_IRI), len(LOG_IRI) + 8)
+    return pc.binary_join_element_wise("0x", digits, "").cast(pa.int64())
+
+
 def _link(change: Change, logs: pa.Table, span_ids: pa.ChunkedArray) -> None:
     spans = iris(SPAN_IRI, logs["trace_id"], logs["span_id"])
     edges = pa.table({"source": logs["id"], "target": spans, "time": logs["time"]})
     change.link(WAS_GENERATED_BY, LOG, SPAN, edges.filter(pc.is_in(spans, span_ids)))
 
 
-def _index(change: Change, reader: Reader, times: np.ndarray) -> None:
+def _index(change: Change, reader: Reader, times: np.ndarray, sums: np.ndarray) -> None:
     minutes, first, counts = np.unique(times // MINUTE, return_index=True, return_counts=True)
     ids = iris(LOG_MINUTE_IRI, pa.array(minutes).cast(pa.string()))
     stored = reader.nodes(LOG_MINUTE, ids)
@@ -100,5 +106,6 @@ def _index(change: Change, reader: Reader, times: np.ndarray) -> None:
         "records": pc.add(before["records"].fill_null(0), pa.array(counts)),
         "first_ns": pc.min_element_wise(before["first_ns"], pa.array(times[first])),
         "last_ns": pc.max_element_wise(before["last_ns"], pa.array(times[first + counts - 1])),
+        "checksum": pc.add(before["checksum"].fill_null(0), pa.array(np.add.reduceat(sums, first))),
     }
     change.put(LOG_MINUTE, pa.table(columns), stored)

@@ -113,9 +113,9 @@ MINUTE_INDEX = NodeType(
 )
 LOG_MINUTE = NodeType(
     "LogMinute",
-    "The time index of logs: how many records a minute has, and the times of its first and last.",
+    "The time index of logs: how many records a minute has, the times of its first and last, and a sum of their ids.",
     (),
-    {"records": INTEGER, "first_ns": INTEGER, "last_ns": INTEGER},
+    {"records": INTEGER, "first_ns": INTEGER, "last_ns": INTEGER, "checksum": INTEGER},
 )
 ANOMALY = NodeType(
     "Anomaly",

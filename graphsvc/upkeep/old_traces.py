@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphsvc.ingest.logs import LOG_MINUTE_IRI, record_ids
+from graphsvc.ingest.logs import LOG_MINUTE_IRI, checksums, record_ids
 from graphsvc.ingest.minutes import MINUTE_IRI
 from graphsvc.ingest.spans import stored_spans
 from graphsvc.model.iris import iris
@@ -35,7 +35,12 @@ _INDEXES = {
         LOG_MINUTE,
         LOG_MINUTE_IRI,
         "time_ns",
-        {"records": ("id", "count"), "first_ns": ("time_ns", "min"), "last_ns": ("time_ns", "max")},
+        {
+            "records": ("id", "count"),
+            "first_ns": ("time_ns", "min"),
+            "last_ns": ("time_ns", "max"),
+            "checksum": ("checksum", "sum"),
+        },
     ),
 }
 
@@ -118,7 +123,9 @@ def _delete(change: Change, reader: Reader, node_type: NodeType, rows: pa.Table)
     if not len(minutes := np.unique(rows[time].drop_null().to_numpy() // MINUTE)):
         return
     bounds = (time, int(minutes[0]) * MINUTE, int(minutes[-1] + 1) * MINUTE)
-    near = reader.nodes(node_type, within=bounds, columns=tuple({"id", *(name for name, _ in properties.values())}))
+    near = reader.nodes(node_type, within=bounds, columns=_LOGS if node_type is LOG else tuple(_TRACES.names))
+    if node_type is LOG:
+        near = near.append_column("checksum", checksums(near["id"]))
     near = near.append_column("minute", pa.array(near[time].to_numpy() // MINUTE, pa.int64()))
     staying = near.filter(pc.and_not(pc.is_in(near["minute"], pa.array(minutes)), pc.is_in(near["id"], rows["id"])))
     groups = staying.group_by("minute").aggregate(list(properties.values()))

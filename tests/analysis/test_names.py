@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from graphsvc.analysis import logs
 from graphsvc.analysis.metrics.owners import Owners
 from graphsvc.model.window import SECOND
 from tests.metric_samples import put, series
@@ -40,8 +39,7 @@ def test_a_column_named_after_a_service_is_its_evidence(graph):
 
 
 @pytest.mark.parametrize(("prefix", "is_rival"), [("", False), ("vault-1  | ", True)])
-def test_a_file_name_alone_is_no_rival_to_a_traced_cause(graph, tmp_path, monkeypatch, prefix, is_rival):
-    monkeypatch.setattr(logs, "_latest_sample", {})  # on Neo4j, both cases have one location and the same times
+def test_a_file_name_alone_is_no_rival_to_a_traced_cause(graph, tmp_path, prefix, is_rival):
     messages = {True: "ERROR pool exhausted", False: "INFO charged"}
     lines = (f"{prefix}2024-05-01 12:{s // 60:02d}:{s % 60:02d} {messages[360 <= s < 420]}\n" for s in range(600))
     (tmp_path / "app.log").write_text("".join(lines))
@@ -51,3 +49,16 @@ def test_a_file_name_alone_is_no_rival_to_a_traced_cause(graph, tmp_path, monkey
     first, second = incident.causes
     assert (first.name, second.name) == ("payment", "vault" if is_rival else "app")
     assert (second.score > 0.3) == is_rival
+
+
+def test_logs_that_are_pruned_and_loaded_with_other_words_are_judged_afresh(graph, tmp_path):
+    file = tmp_path / "app.log"
+    for usual, rare, is_incident in (("charged", "charged", False), ("refunded", "exhausted", True)):
+        messages = {True: f"ERROR pool {rare}", False: f"ERROR pool {usual}"}
+        file.write_text(
+            "".join(f"2024-05-01 12:{s // 60:02d}:{s % 60:02d} {messages[360 <= s < 420]}\n" for s in range(600))
+        )
+        graph.load(file)
+        windows = [(each.start.minute, each.end.minute) for each in graph.diagnose()]
+        assert [start == 6 and end <= 7 for start, end in windows] == [True] * is_incident
+        graph.prune(source=str(file))
