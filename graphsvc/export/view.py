@@ -28,7 +28,7 @@ from graphsvc.model.prov import Statement
 from graphsvc.model.window import ALL_TIME
 from graphsvc.store import Store, copies
 
-VIEW_VERSION = 2
+VIEW_VERSION = 3
 STATEMENTS_PER_CHECK = 10_000
 TASK = "Building the SPARQL view"
 

@@ -62,7 +62,7 @@ class Loader:
             self._progress(f"Loading {source.name}", done / total if len(sources) > 1 and total else None)
             done += source.size
             try:
-                self._gather(source.name, _read(source, mapping))
+                self._gather(source.name, source.origin, _read(source, mapping))
             except InputError as error:
                 if source.in_folder and isinstance(error, UnknownFormatError):
                     self._report.skipped.append(str(error))
@@ -76,11 +76,11 @@ class Loader:
 
     def load_batches(self, name: str, batches: Iterable[Any]) -> LoadReport:
         """Load from a source that is no file."""
-        self._gather(name, batches)
+        self._gather(name, name, batches)
         self._write()
         return self._report
 
-    def _gather(self, name: str, batches: Iterable[Any]) -> None:
+    def _gather(self, name: str, origin: str, batches: Iterable[Any]) -> None:
         counts: Counter[str] = Counter()
         own: list[Sourced[Any]] = []
         rows = 0
@@ -92,7 +92,7 @@ class Loader:
                 self._progress(f"Loading {name}: {counts.total():,} rows so far", None)
             count = _planner(type(batch).__name__).count(batch)
             counts.update(count)
-            own.append((name, batch))
+            own.append((origin, batch))
             rows += sum(count.values())
         self._batches += own
         self._rows += rows

@@ -18,6 +18,12 @@ class Source:
     size: int = 0  # in bytes, where known
     in_folder: bool = False  # then a file in no known format is skipped
 
+    @property
+    def origin(self) -> str:
+        """What the store knows it by. Files of one name in two folders must not be pruned as one."""
+        is_file = isinstance(self.content, Path) and self.content.is_file()
+        return str(self.content.parent.resolve() / self.content.name) if is_file else self.name
+
 
 def expand(sources: Iterable[Any]) -> list[Source]:
     return [single for source in sources for single in _expand(source)]

@@ -59,7 +59,8 @@ def terms(owner: NodeType | EdgeType) -> dict[str, Term]:
         standard = {"time": PROV + "atTime"} if owner.name in _EVENTS else {}
     found = {}
     for name, data_type in properties.items():
-        if name == "copies":  # or an export would change by being loaded
+        # Paths on this machine are private, and an export would change by being loaded.
+        if name in ("source", "copies") and "copies" in properties:
             continue
         first, *others = name.split("_")
         iri = standard.get(name, GS + first + "".join(map(str.capitalize, others)))

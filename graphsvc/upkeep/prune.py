@@ -112,7 +112,7 @@ def _older(store: Store, before: int, rows: int) -> tuple[list[str], list[str], 
 
 
 def _from_source(store: Store, source: str, rows: int) -> tuple[list[str], list[str], list[Plan]]:
-    """A source is the name that it was loaded by, or another path to the same file."""
+    """A source is any path to a file that was loaded, or the name of what was no file."""
     path = Path(source).expanduser().resolve()
 
     meant = {

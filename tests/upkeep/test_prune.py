@@ -197,3 +197,15 @@ def test_the_command_deletes_only_when_asked(cli, embedded, tmp_path):
     assert "no store" in cli("prune", "--older-than", "3d", "--store", tmp_path / "typo", status=1).err
     assert cli("prune", "--older-than", "9000w", *store).out == "Deleted nothing\n"
     assert json.loads(cli("prune", "--older-than", "30d", "--json", *store).out)["deleted"]["Span"] == 65
+
+
+def test_files_of_one_name_are_pruned_apart_and_their_folders_are_not_exported(graph, tmp_path, monkeypatch):
+    for seed, day in enumerate(("monday", "tuesday")):
+        (tmp_path / day).mkdir()
+        monkeypatch.chdir(tmp_path / day)
+        pq.write_table(shop_spans(seconds=2 + seed, traces_per_second=1, seed=seed), "spans.parquet")
+        graph.load("spans.parquet")
+    graph.export("all.ttl")
+    assert "monday" not in (tmp_path / "tuesday" / "all.ttl").read_text()
+    assert graph.prune(source="spans.parquet")["Trace"] == 3
+    assert graph.prune(source="../monday/spans.parquet")["Trace"] == 2
