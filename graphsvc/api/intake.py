@@ -22,6 +22,7 @@ from graphsvc.live.inbox import BusyError
 from graphsvc.live.intake import RETRY_SECONDS, THREADS, Intake
 from graphsvc.live.intake_requests import SIGNALS, Signal
 from graphsvc.model.errors import InputError, StoreError, UsageError
+from graphsvc.model.spans import OTLP, ZIPKIN
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 HELD_BODIES = 4  # the bodies in memory may add up to this many of the largest size
@@ -138,7 +139,7 @@ def _add_otlp_route(signal: Signal) -> None:
         try:
             if (decode := decoders.get(_media_type(request))) is None:
                 raise HTTPException(415, f"Content-Type must be {PROTOBUF} or {JSON}")
-            accepted = await request.app.state.receiver.receive(request, "otlp", decode)
+            accepted = await request.app.state.receiver.receive(request, OTLP, decode)
             return _reply(request, signal.reply(accepted.rejected, accepted.reason))
         except HTTPException as refusal:
             return otlp_refusal(request, refusal)
@@ -153,7 +154,7 @@ async def send_zipkin(request: Request) -> None:
     """A list of Zipkin v2 spans."""
     if _media_type(request) in (PROTOBUF, "application/x-thrift"):
         raise HTTPException(415, "send Zipkin spans as JSON")
-    await request.app.state.receiver.receive(request, "zipkin", intake_requests.from_zipkin)
+    await request.app.state.receiver.receive(request, ZIPKIN, intake_requests.from_zipkin)
 
 
 @router.post("/prov", status_code=202, response_class=Response, **_documented(JSON, "application/octet-stream"))

@@ -62,13 +62,16 @@ def plan(reader: Reader, rows: pa.Table) -> Change:
     return change
 
 
-def adopt(change: Change, reader: Reader, new_spans: pa.Table) -> None:
-    """Tie the records that came before their spans."""
-    if reader.read("MATCH (m:LogMinute) RETURN m.id AS id LIMIT 1", LOG_MINUTE.columns("id")):
-        columns = ("id", "trace_id", "span_id", "time")
-        _link(
-            change, reader.nodes(LOG, new_spans["trace_id"].unique(), by="trace_id", columns=columns), new_spans["id"]
-        )
+def adopt(change: Change, reader: Reader, new_spans: pa.Table, *, are_live: bool) -> None:
+    """Tie the records that came before their spans. Live spans come too often to search every record each time."""
+    if not reader.read("MATCH (m:LogMinute) RETURN m.id AS id LIMIT 1", LOG_MINUTE.columns("id")):
+        return
+    within, columns = None, ("id", "trace_id", "span_id", "time")
+    if are_live and len(new_spans) and not new_spans["start_ns"].null_count:
+        start, end = pc.min(new_spans["start_ns"]).as_py(), pc.max(new_spans["end_ns"]).as_py()
+        within = ("time_ns", start - MINUTE, end + MINUTE)
+    early = reader.nodes(LOG, new_spans["trace_id"].unique(), by="trace_id", within=within, columns=columns)
+    _link(change, early, new_spans["id"])
 
 
 def record_ids(rows: pa.Table) -> pa.Array:

@@ -12,7 +12,7 @@ from graphsvc.ingest.origins import with_sources
 from graphsvc.ingest.planning import Plan, Sourced
 from graphsvc.ingest.prov import mentions
 from graphsvc.model.iris import iris
-from graphsvc.model.spans import SERVICE_IRI, SPAN_IRI, SPANS, TRACE_IRI, SpanBatch
+from graphsvc.model.spans import LIVE_SOURCES, SERVICE_IRI, SPAN_IRI, SPANS, TRACE_IRI, SpanBatch
 from graphsvc.model.window import LATEST
 from graphsvc.readers.log_rows import span_events
 from graphsvc.store import Change, Reader
@@ -56,7 +56,7 @@ def plan(reader: Reader, rows: pa.Table, sources: pa.Array) -> Change:
     change = Change()
     change.put(SPAN, spans, stored)
     _link(change, spans, len(stored))
-    logs.adopt(change, reader, spans.slice(len(stored)))
+    logs.adopt(change, reader, spans.slice(len(stored)), are_live=set(sources.unique().to_pylist()) <= {*LIVE_SOURCES})
     _add_services(change, reader, spans["service"].unique())
     traces = with_sources(_summarize(spans), stored_traces, "trace_id", rows["trace_id"], sources)
     change.put(TRACE, traces, stored_traces)

@@ -14,6 +14,7 @@ from google.rpc.status_pb2 import Status
 from graphsvc.live.intake import RETRY_SECONDS, THREADS, Intake
 from graphsvc.live.intake_requests import SIGNALS, Signal
 from graphsvc.model.errors import InputError, StoreError, UsageError
+from graphsvc.model.spans import OTLP
 
 _GRACE_SECONDS = 5
 
@@ -48,7 +49,7 @@ def _export(intake: Intake, tokens: Sequence[bytes], signal: Signal, messages: I
     if body is None:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call holds no readable message")
     try:
-        accepted = intake.accept("otlp", signal.from_protobuf, lambda: body)
+        accepted = intake.accept(OTLP, signal.from_protobuf, lambda: body)
         return bytes(signal.reply(accepted.rejected, accepted.reason).SerializeToString())
     except InputError as error:
         code, message = grpc.StatusCode.INVALID_ARGUMENT, str(error)

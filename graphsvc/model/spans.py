@@ -8,6 +8,7 @@ TRACE_IRI = "urn:graphsvc:trace:"
 SPAN_IRI = "urn:graphsvc:span:"
 SERVICE_IRI = "urn:graphsvc:service:"
 
+LIVE_SOURCES = OTLP, ZIPKIN = "otlp", "zipkin"  # what the store calls the service's intake
 UNKNOWN_SERVICE = "unknown_service"  # OpenTelemetry's name for it
 # Zipkin lets a server span reuse its client's id. The server half gets this suffix, and the client half as its parent.
 SHARED_SUFFIX = ".server"

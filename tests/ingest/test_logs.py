@@ -115,6 +115,16 @@ def test_logs_meet_their_spans_in_either_order_and_load_once(graph, embedded):
     assert [row[2:4] for row in rows] == [["error", "exception: KeyError"], *[["info", "got 1"]] * 3]
 
 
+@pytest.mark.parametrize(("source", "tied"), [("otlp", 1), ("spans.csv", 2)])
+def test_only_live_spans_look_for_early_records_by_time(graph, source, tied):
+    spans = shop_spans(seconds=1)
+    ids = spans["trace_id"][0].as_py(), spans["span_id"][0].as_py()
+    times = START_NS - 30 * 10**9, START_NS + 3600 * 10**9
+    write(graph.store, [("logs", batch_of([(time, *ids, "cart", None, "info", "got", None, None) for time in times]))])
+    write(graph.store, [(source, SpanBatch(spans))])
+    assert graph.store.edge_counts()["WAS_GENERATED_BY"] == tied
+
+
 def test_exported_logs_load_again(embedded, tmp_path):
     write(embedded.store, spans_and_logs())
     embedded.export(tmp_path / "all.json")

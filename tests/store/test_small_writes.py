@@ -108,14 +108,26 @@ def test_a_services_relationships_go_in_with_one_statement_and_no_copy(store, st
     assert any(each.startswith("COPY `WAS") for each in statements)
 
 
-def test_wide_spans_get_the_memory_that_saving_them_needs(store):
+def write_wide_spans(store):
     random = Random(0)
-    for number in range(40):
+    for number in range(60):
         ids = [f"wide{number}.{i}" for i in range(400)]
         write(store, "create", SPAN, pa.table({"id": ids, "attributes": [[random.randbytes(2000).hex()] for _ in ids]}))
     store._index.close()
-    assert store.node_counts()["Span"] == 5000 + 40 * 400
+    assert store.node_counts()["Span"] == 5000 + 60 * 400
+
+
+def test_wide_spans_get_the_memory_that_saving_them_needs(store):
+    write_wide_spans(store)
     assert store._budget.least_bytes == budget.FRUGAL_BYTES
+
+
+def test_a_checkpoint_that_runs_out_of_memory_loses_nothing_and_gets_more_next_time(store, caplog, monkeypatch):
+    monkeypatch.setattr(engine, "saving_bytes", lambda step, rows: 0)
+    write_wide_spans(store)
+    assert "rebuilding" in caplog.text
+    assert store._budget.least_bytes == 2 * budget.FRUGAL_BYTES
+    caplog.clear()
 
 
 def test_a_read_that_the_frugal_pool_cannot_hold_gets_a_larger_one(store):

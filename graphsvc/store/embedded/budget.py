@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import psutil
 import pyarrow as pa
 
+from graphsvc.store.change import Action, Step
+
 MEMORY_SHARE = 0.25  # the engine's default is most of the machine
-FRUGAL_BYTES = 256 << 20
+FRUGAL_BYTES = 320 << 20
 FILE_SHARE = 0.2  # a checkpoint holds all the relationships of a service at once
 # It also unpacks the last block of nodes, a column at a time, into buffers that grow by doubling.
 UNPACKED_TIMES, UNSAVED_TIMES = 6, 2
+WORKING_BYTES = 64 << 20  # of one COPY, however small
+STEP_BYTES = 128 << 10  # an update keeps the old values of whole vectors of rows
+ROW_BYTES = 300  # besides its values: a relationship in both directions, or a node's versions
 CHANGES_PER_CHECKPOINT = 8
 
 
@@ -17,9 +22,13 @@ def most_bytes() -> int:
     return int(psutil.virtual_memory().total * MEMORY_SHARE)
 
 
-def saving_bytes(nodes: pa.Table) -> int:
-    """What a checkpoint needs of the pool for these unsaved rows."""
-    return int(UNSAVED_TIMES * nodes.nbytes + UNPACKED_TIMES * max(column.nbytes for column in nodes.columns))
+def saving_bytes(step: Step, rows: pa.Table) -> int:
+    """What these unsaved rows, and then their checkpoint, need of the pool."""
+    is_link = step.action == Action.LINK  # its ends become numbers
+    columns = rows.columns[2:] if is_link else rows.columns
+    sizes = [column.nbytes for column in columns if column.null_count < len(rows)] or [0]
+    fixed = STEP_BYTES + (0 if step.action == Action.CREATE else ROW_BYTES * len(rows))
+    return int(fixed + UNSAVED_TIMES * sum(sizes) + UNPACKED_TIMES * max(sizes))
 
 
 @dataclass

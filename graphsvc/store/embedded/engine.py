@@ -15,7 +15,7 @@ from graphsvc.store.base import KEYS
 from graphsvc.store.change import Action, Change, Step
 from graphsvc.store.cypher_text import inline_bounds
 from graphsvc.store.embedded import statements
-from graphsvc.store.embedded.budget import UNPACKED_TIMES, Budget, most_bytes, saving_bytes
+from graphsvc.store.embedded.budget import UNPACKED_TIMES, WORKING_BYTES, Budget, most_bytes, saving_bytes
 from graphsvc.store.embedded.fold import REMOVALS
 from graphsvc.store.embedded.links import Links, is_worth_copying
 from graphsvc.store.schema import EDGE_TYPES, NODE_TYPES
@@ -67,9 +67,8 @@ class Engine:
 
     def apply(self, change: Change) -> None:
         steps = list(change.steps())
-        nodes = [(step.name, rows) for step, rows in steps if step.name in NODE_TYPES]
-        needed = sum(saving_bytes(rows) for _, rows in nodes)
-        self._make_room({label for label, _ in nodes}, needed)
+        needed = sum(saving_bytes(step, rows) for step, rows in steps)
+        self._make_room({step.name for step, _ in steps} & NODE_TYPES.keys(), needed)
         if any(step.action in REMOVALS for step, _ in steps):
             self._links.forget_removed(change)
         for step, rows in steps:
@@ -98,7 +97,7 @@ class Engine:
         for label in labels - self._measured if self._budget.is_frugal else ():
             self._block_bytes[label] = UNPACKED_TIMES * int(self._write(statements.widest_block(label))[0][0] or 0)
             self._measured.add(label)
-        return max(self._block_bytes.values(), default=0)
+        return max([WORKING_BYTES, *self._block_bytes.values()])
 
     def _read(self, query: str, schema: pa.Schema, parameters: Mapping[str, Any]) -> pa.Table:
         if KEYS in query and parameters["keys"]:  # a table of keys is passed ten times faster than a list
@@ -187,4 +186,5 @@ def run(connection: ladybug.Connection, query: str, parameters: dict[str, Any] |
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
-    return str(error).startswith("Buffer manager")
+    """A file's first checkpoint hides the lack of memory: undoing it reads pages that were never written."""
+    return str(error).startswith(("Buffer manager", "IO exception: Cannot read"))
