@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -72,7 +73,13 @@ def _match(chunk: TableChunk, mapping: Mapping[str, str]) -> dict[str, str]:
         settled.add(field)
         if column and (found := chunk.find(column)):
             columns[field] = found
-    names = {column: spelling(column) for column in chunk.columns if column not in columns.values()}
+    free = tuple(column for column in chunk.columns if column not in columns.values())
+    return columns | _by_usual_names(free, frozenset(settled))
+
+
+@lru_cache(16)  # a folder's files share a header
+def _by_usual_names(free: tuple[str, ...], settled: frozenset[str]) -> dict[str, str]:
+    columns, names = {}, {column: spelling(column) for column in free}
     for field in (field for field in SPELLINGS if field not in settled):
         unit = f"(utc|unix|epoch|in)*({UNIT_WORDS})?" if field in ("start", "end", "duration") else ""
         for usual in SPELLINGS[field].split():

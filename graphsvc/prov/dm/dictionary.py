@@ -49,8 +49,10 @@ def add(builder: Builder, relation: Relation, bundle: str | None) -> None:
 
 def of(record: Record) -> Relation | None:
     """The dictionary relation that says just what the record does, if there is one."""
-    keyword = next((keyword for keyword, name in _KEYS.items() if name in record.attributes), None)
-    if keyword is None or record.arguments.keys() != set(record.shape.arguments[:2]):
+    if record.attributes.keys().isdisjoint(_KEYS.values()):
+        return None
+    keyword = next(keyword for keyword, name in _KEYS.items() if name in record.attributes)
+    if record.arguments.keys() != set(record.shape.arguments[:2]):
         return None
     ends, keys = [record.arguments[name] for name in record.shape.arguments[:2]], record.attributes[_KEYS[keyword]]
     pairs = [(name, value) for name, values in record.attributes.items() if name != _KEYS[keyword] for value in values]

@@ -40,9 +40,7 @@ class Names:
                 if usable or allows("ns", namespace):
                     self._declare(namespace, prefix if usable else "")
         self.split = lru_cache(1 << 16)(self._split)
-
-    def __call__(self, iri: str) -> str:
-        return ":".join(self.split(iri))
+        self.qualified = lru_cache(1 << 16)(lambda iri: ":".join(self._split(iri)))
 
     def _split(self, iri: str) -> tuple[str, str]:
         if iri.startswith(BLANK):

@@ -146,33 +146,35 @@ def write(selection: Selection, out: BinaryIO) -> None:
 def _rows(selection: Selection, names: Names) -> Iterator[tuple[str, str, str, bytes]]:
     count = 0
     for bundle, records in writing.bundles(selection, names):
-        name = names(bundle) if bundle else ""
+        name = names.qualified(bundle) if bundle else ""
         yield name, "", "", b""  # so that an empty bundle is written too
         for record in records:
             count += record.id is None
-            key = f"{BLANK}id{count}" if record.id is None else names(record.id)
+            key = f"{BLANK}id{count}" if record.id is None else names.qualified(record.id)
             if relation := dictionary.of(record):
                 yield name, relation.keyword, key, orjson.dumps(_dictionary_members(relation, names))
                 continue
             members: dict[str, Any] = {
-                names(argument): text if argument in terms.TIME_ARGUMENTS else names(text)
+                names.qualified(argument): text if argument in terms.TIME_ARGUMENTS else names.qualified(text)
                 for argument, text in record.arguments.items()
             }
             for attribute, values in record.attributes.items():
                 items = [_item(attribute, value, names) for value in values]
-                members[names(attribute)] = items if len(items) > 1 else items[0]
+                members[names.qualified(attribute)] = items if len(items) > 1 else items[0]
             yield name, record.shape.keyword, key, orjson.dumps(members)
 
 
 def _dictionary_members(relation: dictionary.Relation, names: Names) -> dict[str, Any]:
     roles = ["prov:dictionary"] if relation.keyword == dictionary.MEMBER else ["prov:after", "prov:before"]
-    members: dict[str, Any] = dict(zip(roles, map(names, relation.dictionaries), strict=True))
+    members: dict[str, Any] = dict(zip(roles, map(names.qualified, relation.dictionaries), strict=True))
     if relation.keyword == dictionary.REMOVAL:
         members["prov:key-set"] = [_item("", key, names) for key, _ in relation.entries]
     else:
-        members["prov:key-entity-set"] = [{"key": _item("", key, names), "$": names(e)} for key, e in relation.entries]
+        members["prov:key-entity-set"] = [
+            {"key": _item("", key, names), "$": names.qualified(e)} for key, e in relation.entries
+        ]
     for name, value in relation.pairs:
-        members.setdefault(names(name), []).append(_item(name, value, names))
+        members.setdefault(names.qualified(name), []).append(_item(name, value, names))
     return members
 
 
@@ -180,11 +182,11 @@ def _item(attribute: str, value: Value, names: Names) -> Any:
     if value.type == terms.STRING:
         return value.text
     if value.type == REFERENCE:
-        name = names(value.text)
+        name = names.qualified(value.text)
         return name if attribute in terms.NODE_ARGUMENTS else {"$": name, "type": "xsd:QName"}
     if value.type.startswith("@"):
         return {"$": value.text, "lang": value.type[1:]}
-    return {"$": value.text, "type": names(value.type)}
+    return {"$": value.text, "type": names.qualified(value.type)}
 
 
 def _groups(rows: Iterator[tuple[str, str, str, bytes]], separator: bytes) -> Iterator[bytes]:

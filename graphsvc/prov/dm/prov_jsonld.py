@@ -104,7 +104,7 @@ def _body(bundles: Iterable[tuple[str | None, Iterable[writing.Record]]], names:
     separator = "\n"
     for bundle, records in bundles:
         if bundle:
-            yield f'{separator}{{"@type":"Bundle","@id":"{names(bundle)}","@context":[],"@graph":['
+            yield f'{separator}{{"@type":"Bundle","@id":"{names.qualified(bundle)}","@context":[],"@graph":['
             separator = "\n"
         for record in records:
             yield separator + "  " + orjson.dumps(_object(record, names)).decode()
@@ -121,22 +121,22 @@ def _object(record: writing.Record, names: Names) -> dict[str, Any]:
         raise UsageError(f"PROV-JSONLD can't hold {keyword}; export as prov-json, prov-n, prov-xml or trig")
     members: dict[str, Any] = {"@type": _TYPES[keyword]}
     if record.id:
-        members["@id"] = names(record.id)
+        members["@id"] = names.qualified(record.id)
     for argument, content in record.arguments.items():
-        members[argument.removeprefix(PROV)] = content if argument in terms.TIME_ARGUMENTS else names(content)
+        members[argument.removeprefix(PROV)] = content if argument in terms.TIME_ARGUMENTS else names.qualified(content)
     for attribute, values in record.attributes.items():
         key = attribute.removeprefix(PROV)
         if key not in _TERMS or (key == "value" and keyword != "entity"):
-            key = names(attribute)
+            key = names.qualified(attribute)
         members[key] = [_entry(key, value, names) for value in values]
     return members
 
 
 def _entry(key: str, value: Value, names: Names) -> Any:
     if value.type == REFERENCE:
-        return names(value.text) if key in _NODE_TERMS else {"@id": names(value.text)}
+        return names.qualified(value.text) if key in _NODE_TERMS else {"@id": names.qualified(value.text)}
     if value.type == terms.STRING:
         return {"@value": value.text}
     if value.type.startswith("@"):
         return {"@value": value.text, "@language": value.type[1:]}
-    return {"@value": value.text, "@type": names(value.type)}
+    return {"@value": value.text, "@type": names.qualified(value.type)}

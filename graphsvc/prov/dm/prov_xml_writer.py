@@ -32,7 +32,7 @@ def write(selection: Selection, out: BinaryIO) -> None:
 def _body(selection: Selection, names: Names) -> Iterator[str]:
     for bundle, records in writing.bundles(selection, names):
         if bundle:
-            yield f"  <prov:bundleContent prov:id={quoteattr(names(bundle))}>\n"
+            yield f"  <prov:bundleContent prov:id={quoteattr(names.qualified(bundle))}>\n"
         for record in records:
             yield _Element(names).of(record)
         if bundle:

@@ -1,6 +1,7 @@
 """Arrow values built from buffers, because `pa.array` and `pa.scalar` import pandas, which takes most of a second."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,12 @@ def integers(values: ArrayLike) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
 
 
+@lru_cache(256)
 def string(value: str | None) -> pa.Scalar:
     return strings([value])[0]
 
 
+@lru_cache(256)
 def integer(value: int) -> pa.Scalar:
     return integers([value])[0]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -19,11 +19,13 @@ MAX_ROWS = 250_000
 _SAMPLE = 1_000  # rows of the other columns that are searched for the decimal mark
 
 
+@lru_cache(4096)
 def spelling(column: str) -> str:
     """A name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", column.lower())
 
 
+@lru_cache(4096)
 def column_unit(column: str) -> int | None:
     """Nanoseconds per unit, for a name that ends with one: `durationMs`, `latency (s)`, `STARTTIMEUNIXNANO`."""
     unit = re.search(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +34,7 @@ _WITH_UNIT = r"^(?P<amount>.*\d)[\s\x{a0}\x{202f}]*(?P<unit>[a-zA-Zµμ%°][a-zA
 _NUMBER = f"{written_with('.')}|{written_with(',')}"
 _INFINITE = r"[+-]?(inf(inity)?|∞)"
 _USUAL_GAPS = strings(["", "undefined", "null", "NA", "N/A"])
+_UNIT_WORDS = strings(list(_UNITS))
 _SAMPLE = 200
 
 
@@ -49,16 +51,22 @@ def is_measured(chunk: TableChunk, column: str) -> bool | None:
     except pa.ArrowInvalid:
         pass
     # Distinct values vote too, so that one word in many rows doesn't outvote the numbers.
-    return _mostly_numbers(text[:_SAMPLE]) or _mostly_numbers(text.unique()[:_SAMPLE])
+    return _mostly_numbers(_sample(text)) or _mostly_numbers(_sample(text.unique()))
 
 
-def _mostly_numbers(text: pa.Array) -> bool | None:
+def _sample(text: pa.Array) -> tuple[str, ...]:
+    return tuple(text[:_SAMPLE].to_pylist())
+
+
+@lru_cache(32)  # a folder's files share their labels, and Arrow compiles each pattern at every call
+def _mostly_numbers(cells: tuple[str, ...]) -> bool | None:
+    text = strings(cells)
     text = text.filter(pc.invert(matches(text, f"{GAP}|{_INFINITE}")))
     if not len(text):
         return None
     amounts, words = _split(text)
     numbers = pc.and_not(matches(amounts, f"{_NUMBER}|true|false"), matches(amounts, LOOKALIKES))
-    known = pc.is_in(words, strings(list(_UNITS))) if words.null_count < len(words) else words.is_null()
+    known = pc.is_in(words, _UNIT_WORDS)
     return bool(2 * pc.and_(numbers, pc.or_(words.is_null(), known)).true_count >= len(text))
 
 
