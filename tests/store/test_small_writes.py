@@ -135,3 +135,18 @@ def test_a_read_that_the_frugal_pool_cannot_hold_gets_a_larger_one(store):
         WITH DISTINCT a.id AS x, b.id AS y, lpad(a.id + b.id, 60, ' ') AS z RETURN count(*) AS n"""
     assert store.read(query, COUNT).to_pylist() == [{"n": 5000 * sum(f"s{i}" < "s2" for i in range(5000))}]
     assert store._index.engine._pool_bytes == budget.most_bytes()
+
+
+@pytest.mark.parametrize("closes", [False, True])
+def test_an_interrupted_read_loses_no_waiting_relationship(store, caplog, monkeypatch, closes):
+    def interrupt(*given):
+        raise KeyboardInterrupt
+
+    calls(store, {"source": "s1", "target": "s0"})
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(engine, "run", interrupt)
+        store.edge_counts()
+    if closes:
+        store._index.close()
+    assert store.edge_counts() == {"WAS_INFORMED_BY": 1}
+    caplog.clear()

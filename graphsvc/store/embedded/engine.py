@@ -38,7 +38,7 @@ class Engine:
 
     def __init__(self, file: Path, budget: Budget) -> None:
         self._file, self._budget, is_new = file, budget, not file.exists()
-        self._trimmed_at = time.monotonic()
+        self._trimmed_at, self._is_cut_short = time.monotonic(), False
         self._block_bytes, self._measured = dict[str, int](), set[str]()
         self._open(self._pool_for(0))
         if is_new:
@@ -129,6 +129,9 @@ class Engine:
         self._links.hold(step, rows)
 
     def _create_waiting(self, query: str | None = None) -> None:
+        if self._is_cut_short:
+            raise RuntimeError("the writing of relationships was cut short")
+        self._is_cut_short = True  # until the end, or a Ctrl-C would leave a file that lacks them and looks whole
         for step, rows in self._links.take(query):
             is_cheap = self._links.count_created(step, rows)
             if is_cheap and (self._budget.is_frugal or not is_worth_copying(rows, self._nodes_at_ends(step))):
@@ -136,6 +139,7 @@ class Engine:
                 self._expect(statements.link_by_key(step, rows.column_names), rows, step)
             else:
                 self._store(step, rows)
+        self._is_cut_short = False
 
     def _expect(self, statement: str, rows: pa.Table, step: Step) -> None:
         if self._write(statement, rows) != [[len(rows)]]:
