@@ -8,7 +8,7 @@ import pyarrow as pa
 from graphsvc.store.change import Action, Step
 
 MEMORY_SHARE = 0.25  # the engine's default is most of the machine
-FRUGAL_BYTES = 320 << 20
+FRUGAL_BYTES = 256 << 20
 FILE_SHARE = 0.2  # a checkpoint holds all the relationships of a service at once
 # It also unpacks the last block of nodes, a column at a time, into buffers that grow by doubling.
 UNPACKED_TIMES, UNSAVED_TIMES = 6, 2
