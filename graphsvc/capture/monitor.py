@@ -32,8 +32,15 @@ class Member:
     usage: Usage
     written: Usage | None = None
     written_ns: int = 0
-    inherited: int | None = None
+    inherited: int | None = None  # until the process says it, or it is measured
     measured_ns: int = 0
+
+    @property
+    def shared(self) -> int:
+        """A fork starts with no page of its own."""
+        if self.inherited is None:
+            return self.usage.anonymous if self.usage.is_fork else 0
+        return self.inherited
 
 
 class Tree:
@@ -62,7 +69,7 @@ class Tree:
                 with suppress(psutil.Error):
                     process = psutil.Process(pid)
                     self._output.event("process", pid=pid, parent=process.ppid(), name=process.name())
-                    self.members[pid] = Member(usage)
+                    self.members[pid] = Member(usage, inherited=0 if pid == self._root else None)
 
     def read(self, now: int, seconds: float, last: bool) -> float:
         """Write the members' rows, and return the cores that they used."""
@@ -79,7 +86,7 @@ class Tree:
                 self._look_inside(pid, member, now)
             if last or self._due(member, now):
                 member.written, member.written_ns = usage, now
-                private = max(usage.anonymous - (member.inherited or 0), 0)
+                private = max(usage.anonymous - member.shared, 0)
                 rows.append(files.PROCESS.pack(now, pid, *usage[:3], private, usage.read_bytes, usage.write_bytes))
         if rows:
             self._output.append(files.PROCESS_FILE, b"".join(rows))
@@ -118,7 +125,7 @@ class Tree:
 
     def _measure_sharing(self, now: int) -> None:
         """A fork's inherited pages become its own as it writes to them, which RSS doesn't show."""
-        forks = [(member.measured_ns, pid) for pid, member in self.members.items() if member.inherited]
+        forks = [(member.measured_ns, pid) for pid, member in self.members.items() if member.shared]
         if not forks or now < self._next_sharing_ns:
             return
         pid = min(forks)[1]

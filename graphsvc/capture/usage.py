@@ -10,6 +10,7 @@ from typing import NamedTuple
 import psutil
 
 LINUX = sys.platform == "linux"
+PF_FORKNOEXEC = 0x40  # among the flags in /proc/PID/stat
 
 
 class Usage(NamedTuple):
@@ -20,6 +21,7 @@ class Usage(NamedTuple):
     read_bytes: int
     write_bytes: int
     running: bool  # its main thread is not asleep
+    is_fork: bool = False  # it has not become another program, so it may share its parent's pages
 
 
 def read_proc(path: str) -> bytes:
@@ -52,7 +54,8 @@ def _from_proc(pid: int) -> Usage | None:
         read, written = int(io[9]), int(io[11])
     rss, shared = int(pages[1]) * mmap.PAGESIZE, int(pages[2]) * mmap.PAGESIZE
     cpu = time.clock_gettime(~pid << 3 | 2)  # the process's CPU clock is finer than the ticks in `stat`
-    return Usage(int(stat[17]), cpu, rss, rss - shared, read, written, stat[0] != b"S")
+    is_fork = bool(int(stat[6]) & PF_FORKNOEXEC)
+    return Usage(int(stat[17]), cpu, rss, rss - shared, read, written, stat[0] != b"S", is_fork)
 
 
 def _from_psutil(pid: int) -> Usage:

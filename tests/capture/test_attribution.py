@@ -112,15 +112,27 @@ def test_workers_are_recorded_and_their_dismissal_is_no_death(tmp_path, method):
     assert not [event for event in script.events("exit", "monitor") if event["clean"] is False]
 
 
-def test_a_fork_does_not_double_private_memory(tmp_path):
-    script = Script(tmp_path, """
+# The C library's fork never announces itself, so it stands for one that is seen before it can.
+@pytest.mark.parametrize("forker", ["os", "__import__('ctypes').PyDLL(None)"])
+def test_a_fork_does_not_double_private_memory(tmp_path, forker):
+    script = Script(tmp_path, f"""
         block = b"x" * 200_000_000
-        if not os.fork(): time.sleep(0.6); os._exit(0)
+        if not {forker}.fork(): time.sleep(0.6); os._exit(0)
         os.wait()
     """)  # fmt: skip
     child = [row for row in script.processes() if row["pid"] != script.run.pid]
     assert min(row["rss"] for row in child) > 200e6
     assert max(row["private"] for row in child) < 20e6
+
+
+def test_what_an_unannounced_fork_allocates_is_its_own(tmp_path):
+    script = Script(tmp_path, """
+        import ctypes
+        block = b"x" * 200_000_000
+        if not ctypes.PyDLL(None).fork(): own = b"y" * 100_000_000; time.sleep(2.5); os._exit(0)
+        os.wait()
+    """)  # fmt: skip
+    assert 90e6 < max(row["private"] for row in script.processes() if row["pid"] != script.run.pid) < 120e6
 
 
 def test_another_process_on_the_same_core_is_named(tmp_path):
