@@ -9,6 +9,21 @@ settings.load_profile("seeded")
 
 pytest_plugins = ["tests.browser_fixtures", "tests.cli.fixtures", "tests.neo4j_fixtures", "tests.store_fixtures"]
 
+FOR_THE_TESTS = {"GRAPHSVC_DATA", "GRAPHSVC_TEST_NEO4J", "GRAPHSVC_MAVEN_REPOSITORY"}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_surroundings(tmp_path_factory):
+    """No test meets the store, login, token, recordings or private Neo4j of whoever runs it."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.keys() - FOR_THE_TESTS:
+            if name.startswith(("GRAPHSVC_", "NEO4J_")):
+                patch.delenv(name)
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
+        patch.setenv("GRAPHSVC_NEO4J_HOME", str(home / "neo4j"))
+        yield
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -30,9 +30,11 @@ def empty_neo4j(neo4j_login):
 
 
 @pytest.fixture
-def neo4j_store(neo4j_login, empty_neo4j, monkeypatch):
+def neo4j_store(neo4j_login, empty_neo4j, monkeypatch, tmp_path):
     """The address of an empty Neo4j, with its login in the environment."""
     empty_neo4j()
+    # Its recordings and its inbox are kept here by address, and a later test would load them.
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("NEO4J_USERNAME", neo4j_login.username)
     monkeypatch.setenv("NEO4J_PASSWORD", neo4j_login.password)
     return neo4j_login.uri

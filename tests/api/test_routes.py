@@ -75,8 +75,7 @@ def ended(client, started):
     return job
 
 
-def test_training_runs_in_the_background(graph, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+def test_training_runs_in_the_background(graph, tmp_path):
     metrics = tmp_path / "metrics.csv"
     metrics.write_text("time,cpu\n" + "".join(f"{1714566600 + 10 * n},{50 + n * 7 % 5}\n" for n in range(600)))
     graph.load(metrics)

@@ -24,7 +24,8 @@ SLOW = {"graphsvc demo": "incidents.md", "graphsvc train": "training.md", "examp
 ELSEWHERE = re.compile(
     r"graphsvc (serve|neo4j)|\.ipynb|register_plugin|score_traces|^docker| (/|~)\w|://(?!example\.org/|www\.w3\.org/)"
 )
-SPOILING = {"delete", "prune", "mark", "train"}  # a page with one of these gets a copy of the store
+# A page with one of these gets a copy of the store.
+SPOILING = re.compile(r"graphsvc (delete|prune|mark|train|load|run)|graphsvc\.record|graph\.(load|train|mark|prune)")
 INCIDENT_ID, TRACE_ID = re.compile(r"^(ID|[0-9a-f]{16})$"), re.compile(r"\b[0-9a-f]{32}$")
 
 
@@ -96,7 +97,7 @@ def test_a_walk_through_shows_what_happens_in_an_empty_folder(page, empty_folder
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p not in WALKS and has_code(p)], ids=lambda page: page.name)
 def test_a_pages_examples_run(page, shared_folder, empty_folder, shell, monkeypatch):
-    if any(words[1] in SPOILING for block in blocks(page) if block.language == "sh" for words in runnable(block, page)):
+    if any(SPOILING.search(block.text) for block in blocks(page)):
         shutil.copytree(shared_folder, empty_folder, dirs_exist_ok=True)
     else:
         monkeypatch.chdir(shared_folder)

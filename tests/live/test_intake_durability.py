@@ -34,8 +34,7 @@ ROOM = 1 << 30
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+def quick(monkeypatch):
     monkeypatch.setattr(inbox_drain, "GAP_SECONDS", 0.01)
 
 

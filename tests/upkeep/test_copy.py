@@ -55,8 +55,7 @@ def recorded(graph):
     return {file.relative_to(folder): file.read_bytes() for file in folder.glob("*/*")}
 
 
-def test_a_copy_holds_everything_and_gives_the_same_answers(original, store, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))  # where a Neo4j store's recordings are
+def test_a_copy_holds_everything_and_gives_the_same_answers(original, store, tmp_path):
     source, expected, said = original
     assert {"Span", "Log", "Chunk", "CallList", "Document", "Diagnosis", "Verdict", "Run", "Weights"} <= expected.keys()
     assert source.copy(store) == source.status().nodes
