@@ -14,7 +14,7 @@ from benchmarks.support.table import note, print_table
 from benchmarks.support.timing import Cost, in_fresh_process, measure
 from graphsvc.store import Change
 from graphsvc.store.change import Action
-from graphsvc.store.embedded.engine import run
+from graphsvc.store.embedded.database import run
 from graphsvc.store.embedded.statements import ddl
 from graphsvc.store.types import TIME
 

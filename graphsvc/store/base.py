@@ -18,6 +18,8 @@ from graphsvc.store.types import INTEGER, TEXT, NodeType
 
 KEYS = "UNWIND $keys AS wanted"
 KEYS_PER_READ = 100_000
+COUNTS = pa.schema({"name": TEXT, "n": INTEGER})
+EDGE_PATTERNS = {name: f"()-[x:`{name}`]->()" for name in EDGE_TYPES}
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,24 @@ class Reader(ABC):
         return pa.concat_tables(parts) if parts else schema.empty_table()
 
     def node_counts(self) -> dict[str, int]:
-        return self._counts({label: f"(x:`{label}`)" for label in NODE_TYPES})
+        return self.counts({label: f"(x:`{label}`)" for label in NODE_TYPES})
 
     def edge_counts(self) -> dict[str, int]:
-        return self._counts({name: f"()-[x:`{name}`]->()" for name in EDGE_TYPES})
+        return self.counts(EDGE_PATTERNS)
 
-    def _counts(self, patterns: Mapping[str, str]) -> dict[str, int]:
-        parts = (f"MATCH {pattern} WITH count(*) AS n RETURN '{name}' AS name, n" for name, pattern in patterns.items())
-        found = self.read(" UNION ALL ".join(parts), pa.schema({"name": TEXT, "n": INTEGER}))
-        counts = dict(zip(found["name"].to_pylist(), found["n"].to_pylist(), strict=True))
-        return {name: counts[name] for name in patterns if counts[name]}
+    def counts(self, patterns: Mapping[str, str]) -> dict[str, int]:
+        """By name, how often each pattern matches, unless it never does."""
+        return counted(self.read(counting(patterns), COUNTS), patterns)
+
+
+def counting(patterns: Mapping[str, str]) -> str:
+    parts = (f"MATCH {pattern} WITH count(*) AS n RETURN '{name}' AS name, n" for name, pattern in patterns.items())
+    return " UNION ALL ".join(parts)
+
+
+def counted(found: pa.Table, patterns: Mapping[str, str]) -> dict[str, int]:
+    counts = dict(zip(found["name"].to_pylist(), found["n"].to_pylist(), strict=True))
+    return {name: counts[name] for name in patterns if counts[name]}
 
 
 class Store(Reader):

@@ -11,15 +11,9 @@ from graphsvc.model.errors import QueryError
 from graphsvc.store import Change, Limits
 from graphsvc.store.schema import SERVICE, SPAN, WAS_ASSOCIATED_WITH, WAS_INFORMED_BY
 from tests.graph_contents import contents
+from tests.store.wishes import write
 
 NOON = datetime(2024, 5, 1, 12, 0, 0, 123456, UTC)
-
-
-def write(graph, *steps):
-    change = Change()
-    for method, *arguments in steps:
-        getattr(change, method)(*arguments)
-    graph.store.write(lambda reader: change)
 
 
 def table(*rows):
@@ -29,7 +23,7 @@ def table(*rows):
 def chain(graph, length):
     ids = [f"s{i}" for i in range(length)]
     edges = pa.table({"source": ids[1:], "target": ids[:-1]})
-    write(graph, ("create", SPAN, pa.table({"id": ids})), ("link", WAS_INFORMED_BY, SPAN, SPAN, edges))
+    write(graph.store, ("create", SPAN, pa.table({"id": ids})), ("link", WAS_INFORMED_BY, SPAN, SPAN, edges))
 
 
 def test_values_come_back_as_written(graph):
@@ -38,13 +32,15 @@ def test_values_come_back_as_written(graph):
         {"id": "b", "operation": "", "start_time": NOON.replace(year=1950), "start_ns": -1, "attributes": []},
         {"id": "c", "operation": None, "start_time": None, "start_ns": None, "attributes": None},
     ]
-    write(graph, ("create", SPAN, table(rows[2], *rows).slice(1)))
+    write(graph.store, ("create", SPAN, table(rows[2], *rows).slice(1)))
     assert graph.store.nodes(SPAN, columns=tuple(rows[0])).sort_by("id").to_pylist() == rows
 
 
 def test_an_update_replaces_every_property(graph):
-    write(graph, ("create", SPAN, table({"id": "a", "operation": "old", "kind": "client", "attributes": ["k=v"]})))
-    write(graph, ("update", SPAN, table({"id": "a", "operation": "new", "start_time": NOON})))
+    write(
+        graph.store, ("create", SPAN, table({"id": "a", "operation": "old", "kind": "client", "attributes": ["k=v"]}))
+    )
+    write(graph.store, ("update", SPAN, table({"id": "a", "operation": "new", "start_time": NOON})))
     [row] = graph.store.nodes(SPAN, ["a", "unknown"]).to_pylist()
     assert {k: v for k, v in row.items() if v is not None} == {
         "id": "a",
@@ -56,7 +52,7 @@ def test_an_update_replaces_every_property(graph):
 
 def test_deleting_a_node_takes_its_relationships_and_frees_its_id(graph):
     chain(graph, 4)
-    write(graph, ("delete", SPAN, ["s1", "unknown"]), ("create", SPAN, table({"id": "s1", "operation": "again"})))
+    write(graph.store, ("delete", SPAN, ["s1", "unknown"]), ("create", SPAN, table({"id": "s1", "operation": "again"})))
     found = contents(graph.store)
     assert [(edge["source"], edge["target"]) for edge in found["WAS_INFORMED_BY"]] == [("s3", "s2")]
     assert [span["operation"] for span in found["Span"]] == [None, "again", None, None]
@@ -65,8 +61,8 @@ def test_deleting_a_node_takes_its_relationships_and_frees_its_id(graph):
 def test_unlinking_takes_one_type_from_the_given_nodes(graph):
     chain(graph, 3)
     edge = table({"source": "s1", "target": "x"})
-    write(graph, ("create", SERVICE, table({"id": "x"})), ("link", WAS_ASSOCIATED_WITH, SPAN, SERVICE, edge))
-    write(graph, ("unlink", WAS_INFORMED_BY, SPAN, ["s1"]))
+    write(graph.store, ("create", SERVICE, table({"id": "x"})), ("link", WAS_ASSOCIATED_WITH, SPAN, SERVICE, edge))
+    write(graph.store, ("unlink", WAS_INFORMED_BY, SPAN, ["s1"]))
     assert graph.store.edge_counts() == {"WAS_INFORMED_BY": 1, "WAS_ASSOCIATED_WITH": 1}
 
 
@@ -74,13 +70,13 @@ def test_a_failed_write_leaves_nothing(graph):
     chain(graph, 2)
     before, revision = contents(graph.store), graph.store.revision()
     with pytest.raises(graphsvc.GraphsvcError):
-        write(graph, ("create", SERVICE, table({"id": "x"})), ("create", SPAN, table({"id": "s0"})))
+        write(graph.store, ("create", SERVICE, table({"id": "x"})), ("create", SPAN, table({"id": "s0"})))
     assert (contents(graph.store), graph.store.revision()) == (before, revision)
 
 
 def test_the_revision_follows_the_contents(graph):
     first = graph.store.revision()
-    write(graph)
+    write(graph.store)
     assert graph.store.revision() == first
     chain(graph, 2)
     assert graph.store.revision() != first
@@ -106,7 +102,7 @@ def test_writers_take_turns(store):
 @pytest.mark.parametrize("time", [NOON.astimezone(timezone(timedelta(hours=8))), "2024-05-01T20:00:00.123456+08:00"])
 @pytest.mark.parametrize("value", ["$t", "datetime($t)"])
 def test_a_time_with_an_offset_is_the_same_instant(graph, time, value):
-    write(graph, ("create", SPAN, table({"id": "a", "start_time": NOON})))
+    write(graph.store, ("create", SPAN, table({"id": "a", "start_time": NOON})))
     query = f"MATCH (s:Span) WHERE s.start_time >= {value} AND s.start_time <= {value} RETURN s.start_time"
     assert graph.query(query, {"t": time}).rows == [[NOON]]
     assert graph.query("RETURN datetime('2024-05-01T08:30:00.123456-03:30')").rows == [[NOON]]

@@ -1,4 +1,4 @@
-"""Random series of changes to four spans, and a dictionary that applies them one by one."""
+"""Changes for the tests: given ones, and random series for four spans with a dictionary that applies them."""
 
 import pyarrow as pa
 from hypothesis import strategies as st
@@ -10,6 +10,13 @@ NAMES = "abcd"
 _ids = st.sets(st.sampled_from(NAMES))
 _links = st.lists(st.tuples(*[st.sampled_from(NAMES)] * 2), max_size=3)
 wishes = st.lists(st.tuples(_ids, _ids, _ids, _links), max_size=7)
+
+
+def write(store, *steps):
+    change = Change()
+    for method, *arguments in steps:
+        getattr(change, method)(*arguments)
+    store.write(lambda reader: change)
 
 
 def apply(change, nodes, edges):

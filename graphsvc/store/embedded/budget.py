@@ -1,6 +1,8 @@
 """How much memory the engine's pool gets. It fills whatever it is given with cached pages."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import psutil
 import pyarrow as pa
@@ -18,8 +20,14 @@ ROW_BYTES = 300  # besides its values: a relationship in both directions, or a n
 CHANGES_PER_CHECKPOINT = 8
 
 
+@cache
 def most_bytes() -> int:
     return int(psutil.virtual_memory().total * MEMORY_SHARE)
+
+
+def checkpoint_bytes(block_bytes: Iterable[int]) -> int:
+    """What a checkpoint needs of the pool for stored blocks of these sizes, however little is new."""
+    return max(WORKING_BYTES, UNPACKED_TIMES * max(block_bytes, default=0))
 
 
 def saving_bytes(step: Step, rows: pa.Table) -> int:

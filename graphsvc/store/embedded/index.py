@@ -10,7 +10,8 @@ from typing import Any
 
 from graphsvc.model.errors import StoreError
 from graphsvc.store.embedded.budget import Budget
-from graphsvc.store.embedded.engine import VERSION, Engine
+from graphsvc.store.embedded.database import VERSION
+from graphsvc.store.embedded.engine import Engine
 from graphsvc.store.embedded.journal import Journal, flush
 from graphsvc.store.embedded.statements import ddl
 

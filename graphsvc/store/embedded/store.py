@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -20,7 +20,8 @@ from graphsvc.store.change import Change
 from graphsvc.store.cypher_text import inline_bounds
 from graphsvc.store.embedded import lock
 from graphsvc.store.embedded.budget import Budget
-from graphsvc.store.embedded.engine import BLOCK_ROWS, MAX_FILE_BYTES, MAX_HOPS
+from graphsvc.store.embedded.database import BLOCK_ROWS, MAX_FILE_BYTES, MAX_HOPS
+from graphsvc.store.embedded.engine import Engine
 from graphsvc.store.embedded.index import Index
 from graphsvc.store.embedded.journal import Journal, flush
 from graphsvc.store.schema import FORMAT_VERSION
@@ -33,6 +34,8 @@ _UNFINISHED = "unfinished-copy"
 GIVE_WAY_SECONDS = 10
 LINGER_SECONDS, LINGER_POLL_SECONDS = 10, 0.05
 
+Answer = TypeVar("Answer")
+
 
 class EmbeddedStore(Store):
     engine = "embedded"
@@ -44,7 +47,7 @@ class EmbeddedStore(Store):
         self._mutex = threading.Condition(threading.RLock())
         self._sessions: Counter[int] = Counter()  # by thread
         self._held: ExitStack | None = None
-        self._linger_seconds, self._written_at = 0, float("-inf")
+        self._written_at = float("-inf")
         self._budget, self._worker = Budget(), Worker()
 
     @contextmanager
@@ -68,27 +71,25 @@ class EmbeddedStore(Store):
     @contextmanager
     def lingering(self) -> Iterator[None]:
         def watch() -> None:
-            while self._linger_seconds:
+            while self._budget.is_frugal:
                 time.sleep(LINGER_POLL_SECONDS)
                 with self._mutex:
                     self._release_if_due()
 
-        self._linger_seconds, self._budget.is_frugal = LINGER_SECONDS, True
+        self._budget.is_frugal = True
         threading.Thread(target=watch, name="graphsvc-linger", daemon=True).start()
         try:
             yield
         finally:
             with self._mutex:
-                self._linger_seconds, self._budget.is_frugal = 0, False
+                self._budget.is_frugal = False
                 self._release_if_due()
 
     def read(self, query: str, schema: pa.Schema, **parameters: Any) -> pa.Table:
-        with self._turn():
-            try:
-                return self._index.engine.read(query, schema, parameters)
-            except RuntimeError:  # our own queries are sound, so suspect the file
-                self._index.discard()
-                return self._index.engine.read(query, schema, parameters)
+        return self._ask(lambda engine: engine.read(query, schema, parameters))
+
+    def edge_counts(self) -> dict[str, int]:
+        return self._ask(Engine.edge_counts)
 
     def write(self, plan: Callable[[Reader], Change]) -> Change:
         with self._turn():
@@ -139,6 +140,14 @@ class EmbeddedStore(Store):
     def close(self) -> None:
         self._worker.close()
 
+    def _ask(self, question: Callable[[Engine], Answer]) -> Answer:
+        with self._turn():
+            try:
+                return question(self._index.engine)
+            except RuntimeError:  # our own queries are sound, so suspect the file
+                self._index.discard()
+                return question(self._index.engine)
+
     def _commit(self, change: Change) -> None:
         """The journal takes a change only once the engine has, so it never holds one that can't be replayed."""
         engine = self._index.engine
@@ -168,8 +177,9 @@ class EmbeddedStore(Store):
 
     def _release_if_due(self) -> None:
         if self._held and not self._sessions:
+            is_lingering = self._budget.is_frugal and time.monotonic() < self._written_at + LINGER_SECONDS
             with suppress(OSError):
-                if time.monotonic() < self._written_at + self._linger_seconds and not lock.is_wanted(self.folder):
+                if is_lingering and not lock.is_wanted(self.folder):
                     return
             held, self._held = self._held, None
             held.close()
