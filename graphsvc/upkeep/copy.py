@@ -1,7 +1,7 @@
 """Copying a whole store, label by label and page by page, as the schema describes it."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import pyarrow as pa
 
@@ -67,13 +67,12 @@ def _changes(store: Store, nodes: dict[str, int], edges: dict[str, int], page_ro
             change.create(node_type, store.nodes(node_type, keys.slice(start, size)).sort_by(_order(node_type)))
             yield change
     for edge_type in (EDGE_TYPES[name] for name in edges):
-        for source, target in dict.fromkeys(edge_type.ends):
-            if source in ids and target in ids and _has_any(store, edge_type, source, target):
-                for start in range(0, len(ids[source]), page_rows):
-                    rows = _leaving(store, edge_type, source, target, ids[source].slice(start, page_rows))
-                    change = Change()
-                    change.link(edge_type, source, target, rows)
-                    yield change
+        for source, target in _joined(store, edge_type, ids.keys()):
+            for start in range(0, len(ids[source]), page_rows):
+                rows = _leaving(store, edge_type, source, target, ids[source].slice(start, page_rows))
+                change = Change()
+                change.link(edge_type, source, target, rows)
+                yield change
 
 
 def _order(node_type: NodeType) -> str:
@@ -89,6 +88,14 @@ def _ids(store: Store, node_type: NodeType) -> pa.ChunkedArray:
     while len(pages[-1]) == store.batch_rows:
         pages.append(store.read(query, schema, after=pages[-1]["id"][-1].as_py()))
     return pa.concat_tables(pages).sort_by(_order(node_type))["id"]
+
+
+def _joined(store: Store, edge_type: EdgeType, present: Set[NodeType]) -> list[tuple[NodeType, NodeType]]:
+    """The pairs of labels that it joins. Neo4j keeps a count for each end, but must search for a pair."""
+    pairs = [pair for pair in dict.fromkeys(edge_type.ends) if present >= set(pair)]
+    sources = store.counts({a.label: f"(:`{a.label}`)-[:`{edge_type.name}`]->()" for a, _ in pairs})
+    targets = store.counts({b.label: f"()-[:`{edge_type.name}`]->(:`{b.label}`)" for _, b in pairs})
+    return [(a, b) for a, b in pairs if a.label in sources and b.label in targets and _has_any(store, edge_type, a, b)]
 
 
 def _has_any(store: Store, edge_type: EdgeType, source: NodeType, target: NodeType) -> bool:
