@@ -9,8 +9,10 @@ install: $(STAMP)
 demo: install
 	$(BIN)/graphsvc demo
 
+# The tests start hundreds of interpreters, so the code is compiled first. The third worker runs while another waits.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q graphsvc
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # The last commit, installed as a user would. Another Python: make test-install ARGS="--python python3.13"
 test-install: $(BIN)/uv

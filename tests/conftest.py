@@ -12,6 +12,15 @@ pytest_plugins = ["tests.browser_fixtures", "tests.cli.fixtures", "tests.neo4j_f
 FOR_THE_TESTS = {"GRAPHSVC_DATA", "GRAPHSVC_TEST_NEO4J", "GRAPHSVC_MAVEN_REPOSITORY"}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a file at a time. One takes all that needs Neo4j, as each server takes minutes to warm up."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        needs_neo4j = parameters.get("store") == "neo4j" or {"local_neo4j", "neo4j_login"} & {*item.fixturenames}
+        item.add_marker(pytest.mark.xdist_group("neo4j" if needs_neo4j else item.nodeid.partition("::")[0]))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_surroundings(tmp_path_factory):
     """No test meets the store, login, token, recordings or private Neo4j of whoever runs it."""

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from graphsvc.capture.format import BETWEEN_CELLS, HOST, HOST_FILE
+from graphsvc.capture.host import LIMIT_SECONDS
 from tests.capture.scripts import Script
 
 
@@ -140,7 +141,7 @@ def test_another_process_on_the_same_core_is_named(tmp_path):
     core = min(os.sched_getaffinity(0))
     try:
         os.sched_setaffinity(rival.pid, {core})
-        script = Script(tmp_path, f"os.sched_setaffinity(0, [{core}]); time.sleep(1.6)")
+        script = Script(tmp_path, f"os.sched_setaffinity(0, [{core}]); time.sleep({LIMIT_SECONDS} + 1.6)")
     finally:
         rival.kill()
         rival.wait()

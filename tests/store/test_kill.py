@@ -8,6 +8,7 @@ import time
 import pyarrow.parquet as pq
 
 import graphsvc
+from graphsvc.store.schema import SPAN
 from tests.graph_contents import contents
 from tests.span_samples import shop_spans
 
@@ -57,7 +58,7 @@ def test_a_killed_load_keeps_what_it_reported_and_can_be_completed(tmp_path):
             reported = load(graph.store.folder, moments.uniform(0.001, seconds))
             cut_short += len(reported) < FILES
             with graph.store.session():
-                stored = {row[0] for row in graph.query("MATCH (s:Span) RETURN s.span_id").rows}
+                stored = set(graph.store.nodes(SPAN, columns=("span_id",))["span_id"].to_pylist())
                 assert stored >= set(spans["span_id"][: len(reported) * SPANS_PER_FILE].to_pylist())
                 graph.load(folder)
                 assert contents(graph.store) == expected
