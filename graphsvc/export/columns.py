@@ -1,85 +1,84 @@
-"""A table's rows as PROV attributes, and as fingerprints. Each distinct value of a column is written only once."""
+"""A table's rows as PROV statements in columns, and their fingerprints."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
-from itertools import repeat
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphsvc.model.prov import Value
-from graphsvc.store.types import FLOAT, INTEGER, TEXT, TIME, EdgeType, NodeType
-from graphsvc.store.vocabulary import Term, terms, to_attributes
+from graphsvc.model.alike import Alike, Literals
+from graphsvc.model.prov import XSD
+from graphsvc.store.types import INTEGER, TEXT, TEXTS, TIME, EdgeType, NodeType
+from graphsvc.store.vocabulary import IN_ORDER, Term, terms
 
-SHARED_VALUES = 1000  # more would outlive the young generation, and set off full garbage collections
+MOST_ALIKE = 4096  # they are written as one piece of text
 
-Attribute = tuple[str, Value]
 Fingerprints = NDArray[np.uint64]
 
-_value = partial(tuple.__new__, Value)  # several times as fast as the class's own constructor
+
+def described(bare: Alike, owner: NodeType | EdgeType, rows: pa.Table) -> Iterator[Alike]:
+    """The statements with their rows' properties as attributes, grouped by how many values of each they have."""
+    columns = list(_columns(owner, rows))
+    counts = np.array([np.zeros(len(rows), np.int64), *(_value_counts(each.texts) for each in columns)])
+    order = np.lexsort(counts)
+    changes = np.flatnonzero(np.diff(counts[:, order]).any(axis=0)) + 1
+    for places in np.split(order, np.union1d(changes, np.arange(0, len(rows), MOST_ALIKE)))[1:]:
+        literals = []
+        for column, count in zip(columns, counts[1:, places[0]], strict=True):
+            texts = column.texts.take(places)
+            parts = (pc.list_element(texts, at) if texts.type == TEXTS else texts for at in range(count))
+            literals += [column._replace(texts=part) for part in parts]
+        yield replace(bare, nodes=[ids.take(places) for ids in bare.nodes], literals=literals)
 
 
-def attributes(owner: NodeType | EdgeType, rows: pa.Table) -> Iterator[list[Attribute]]:
-    """What `to_attributes` gives for each row, with the lists last."""
-    stated = {name: term for name, term in terms(owner).items() if _is_stated(rows, name)}
-    singles = [_single(term, rows[name]) for name, term in stated.items() if not term.repeats]
-    lists = [name for name, term in stated.items() if term.repeats]
-
-    @cache
-    def listed(encoded: bytes) -> list[Attribute]:
-        return to_attributes(owner, dict(zip(lists, orjson.loads(encoded), strict=True)))
-
-    for single, several in zip(_rows(singles, len(rows)), _encoded(rows.select(lists)), strict=True):
-        yield [*filter(None, single), *listed(several)]
-
-
-def row_fingerprints(owner: NodeType | EdgeType, rows: pa.Table) -> Fingerprints:
-    """A row's changes whenever its statements do."""
-    names = [name for name in ("id", "kinds", "source", "target", *terms(owner)) if name in rows.column_names]
-    kind = (owner.label if isinstance(owner, NodeType) else owner.name).encode()
-    return fingerprints(kind + row for row in _encoded(rows.select(list(dict.fromkeys(names)))))
+def fingerprints_of(alike: Alike) -> Fingerprints:
+    shape = repr((alike.kind, alike.shared, [each[:2] for each in alike.literals])).encode()
+    parts = [hashlib.blake2b(shape, digest_size=8).digest(), *(each.cast(pa.binary()) for each in alike.columns)]
+    return fingerprints(pc.binary_join_element_wise(*parts, b"\xff").to_pylist())  # no text has that byte
 
 
 def fingerprints(items: Iterable[bytes]) -> Fingerprints:
     return np.frombuffer(b"".join([hashlib.blake2b(each, digest_size=8).digest() for each in items]), np.uint64)
 
 
-def _is_stated(rows: pa.Table, name: str) -> bool:
-    return name in rows.column_names and rows[name].null_count < len(rows)
+def _columns(owner: NodeType | EdgeType, rows: pa.Table) -> Iterator[Literals]:
+    """With nulls still among the texts, and lists of texts for a term that repeats."""
+    unsorted: dict[int, dict[str, list[str]]] = {}
+    for name, term in terms(owner).items():
+        if name not in rows.column_names or rows[name].null_count == len(rows):
+            continue
+        values = rows[name].combine_chunks()
+        if term.repeats and len(places := _unsorted_rows(values)):
+            lists = values.to_pylist()
+            for place in places.tolist():
+                unsorted.setdefault(place, {})[name], lists[place] = lists[place], sorted(set(lists[place]))
+            values = pa.array(lists, TEXTS)
+        yield Literals(term.iri, term.datatype, values if term.repeats else _texts(term, values))
+    if unsorted:
+        orders = (json.dumps(unsorted[at], ensure_ascii=False) if at in unsorted else None for at in range(len(rows)))
+        yield Literals(IN_ORDER, XSD + "string", pa.array(orders, TEXT))
 
 
-def _single(term: Term, column: pa.ChunkedArray) -> Iterator[Attribute | None]:
-    encoded = column.combine_chunks().dictionary_encode()
-    texts, places = list(_texts(term, encoded.dictionary)), encoded.indices.to_pylist()
-    iri, datatype = term.iri, term.datatype
-    if len(texts) > SHARED_VALUES:
-        return (None if place is None else (iri, _value((texts[place], datatype))) for place in places)
-    return map({place: (iri, Value(text, datatype)) for place, text in enumerate(texts)}.get, places)
+def _unsorted_rows(lists: pa.Array) -> NDArray[np.int64]:
+    """Those whose items don't strictly rise."""
+    items, owners = lists.flatten(), np.repeat(np.arange(len(lists)), _value_counts(lists))
+    falls = pc.greater_equal(items[:-1], items[1:]).to_numpy(zero_copy_only=False)
+    return np.unique(owners[1:][falls & (owners[:-1] == owners[1:])])
 
 
-def _texts(term: Term, values: pa.Array) -> Iterable[str]:
+def _value_counts(column: pa.Array) -> NDArray[np.int64]:
+    counts = pc.list_value_length(column).fill_null(0) if column.type == TEXTS else column.is_valid()
+    return np.asarray(counts.cast(INTEGER))
+
+
+def _texts(term: Term, values: pa.Array) -> pa.Array:
+    if values.type in (TEXT, INTEGER):
+        return values.cast(TEXT)
     if values.type == TIME:
-        times = values.cast(pa.timestamp("us")).cast(TEXT).to_pylist()
-        return [f"{time.replace(' ', 'T').removesuffix('.000000')}Z" for time in times]
-    return (
-        list(values.cast(TEXT).to_pylist()) if values.type in (TEXT, INTEGER) else map(term.write, values.to_pylist())
-    )
-
-
-def _encoded(rows: pa.Table) -> Iterator[bytes]:
-    """Each row as JSON, which has no times and no infinities."""
-    plain = {TIME: INTEGER, FLOAT: TEXT}
-    columns = [
-        column.cast(plain.get(column.type, column.type)).to_pylist() if column.null_count < len(rows) else repeat(None)
-        for column in rows.columns
-    ]
-    return map(partial(orjson.dumps, default=bytes.hex), _rows(columns, len(rows)))
-
-
-def _rows(columns: Iterable[Iterable[Any]], count: int) -> Iterator[tuple[Any, ...]]:
-    """`count` rows, even of no columns."""
-    return (row[1:] for row in zip(range(count), *columns, strict=False))
+        texts = pc.binary_join_element_wise(values.cast(pa.timestamp("us")).cast(TEXT), "Z", "")
+        return pc.replace_substring(pc.replace_substring(texts, " ", "T"), ".000000Z", "Z")
+    return pa.array((None if value is None else term.write(value) for value in values.to_pylist()), TEXT)

@@ -3,16 +3,15 @@
 import logging
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from graphsvc.export.scope import Repeatable, Scope, select
+from graphsvc.export.scope import Item, Repeatable, Scope, select
 from graphsvc.model.errors import UsageError
 from graphsvc.model.progress import Progress
-from graphsvc.model.prov import Statement
 from graphsvc.model.window import ALL_TIME
 from graphsvc.store import Store
 
@@ -42,15 +41,18 @@ def export(store: Store, file: str | Path | BinaryIO, format: str | None, scope:
     chosen = _choose(file, format)
     is_empty = True
 
-    def watched() -> Iterator[Statement]:
-        nonlocal is_empty
-        for statement in selected.statements:
-            is_empty = False
-            yield statement
+    def watched(items: Iterable[Item]) -> Repeatable[Item]:
+        def read() -> Iterator[Item]:
+            nonlocal is_empty
+            for item in items:
+                is_empty = False
+                yield item
+
+        return Repeatable(read)
 
     with store.session():
         selected = select(store, scope, progress, "Exporting")
-        selection = replace(selected, statements=Repeatable(watched))
+        selection = replace(selected, statements=watched(selected.statements), alike=watched(selected.alike))
         with _opened(file) as out:
             if chosen in DM_FORMATS:
                 from graphsvc.prov import dm

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsvc.export import columns
-from graphsvc.model.prov import RDF_TYPE, REFERENCE, RELATIONS, Statement, Value
+from graphsvc.model.alike import Alike
+from graphsvc.model.prov import RDF_TYPE, REFERENCE, RELATIONS, Value
 from graphsvc.model.spans import SPAN_IRI, TRACE_IRI
 from graphsvc.model.window import ALL_TIME, Window
 from graphsvc.store import Reader
@@ -21,6 +22,7 @@ PAGE_NODES = 20_000
 PAGE_NODES_WITH_BYTES = 100
 
 _MODEL_IRI = "urn:graphsvc:model:"
+_ENDS = ["source", "target"]
 
 Seeds = Mapping[NodeType, Sequence[str]]
 Part = tuple[NodeType | EdgeType, pa.Table]
@@ -48,7 +50,7 @@ def _during(node_type: NodeType, window: Window) -> str | None:
     return "WHERE n.time >= $start AND n.time < $end" if "time" in properties else None
 
 
-def statements(parts: Iterable[Part]) -> Iterator[Statement]:
+def statements(parts: Iterable[Part]) -> Iterator[Alike]:
     for owner, rows in parts:
         yield from _elements(owner, rows) if isinstance(owner, NodeType) else _relations(owner, rows)
 
@@ -57,10 +59,12 @@ def tables(reader: Reader, seeds: Seeds) -> Iterator[Part]:
     """The seeds, the spans of their traces, and everything that their relationships lead to."""
     seen = defaultdict(set, {node_type: set(ids) for node_type, ids in seeds.items()})
     pending = {node_type: list(ids) for node_type, ids in seeds.items() if ids}
+    leaving_types = cache(partial(_leaving_types, reader))
     while pending:
         for node_type, rows in _pages(reader, *pending.popitem()):
             yield node_type, rows
-            for edge_type, edges in _edges(reader, node_type, rows["id"]):
+            for edge_type in leaving_types(node_type) if len(rows) else ():
+                edges = _edges(reader, node_type, edge_type, rows["id"])
                 if node_type is DIAGNOSIS:
                     edges = _without_other_models(edges, seeds)
                 yield edge_type, edges
@@ -105,37 +109,42 @@ def _trace_pages(reader: Reader, ids: list[str]) -> Iterator[tuple[NodeType, pa.
         yield SPAN, reader.nodes(SPAN, part["trace_id"], by="trace_id", within=bounds).sort_by("id")
 
 
-def _elements(node_type: NodeType, rows: pa.Table) -> Iterator[Statement]:
-    typed = (RDF_TYPE, Value(GS + node_type.label, REFERENCE))
-    # Of a document's node, only the class is ours to state.
-    is_own = node_type.label in OWN_TYPES
-    described = ([typed, *each] for each in columns.attributes(node_type, rows)) if is_own else repeat(())
-    for id, kinds, attributes in zip(rows["id"].to_pylist(), rows["kinds"].to_pylist(), described, strict=False):
-        for kind in kinds or node_type.kinds:
-            yield Statement(kind, id, None, None, attributes)
+def _elements(node_type: NodeType, rows: pa.Table) -> Iterator[Alike]:
+    kinds = pc.binary_join(rows["kinds"], " ").fill_null("")
+    for names in kinds.unique().to_pylist():
+        part = rows.filter(pc.equal(kinds, names))
+        ids = [part["id"].combine_chunks()]
+        for kind in names.split() or node_type.kinds:
+            if node_type.label in OWN_TYPES:
+                typed = Alike(kind, ids, [(RDF_TYPE, Value(GS + node_type.label, REFERENCE))])
+                yield from columns.described(typed, node_type, part)
+            else:  # of a document's node, only the class is ours to state
+                yield Alike(kind, ids)
 
 
-def _edges(reader: Reader, node_type: NodeType, ids: pa.ChunkedArray) -> Iterator[tuple[EdgeType, pa.Table]]:
-    if node_type.label not in OWN_TYPES or not len(ids):
-        return
-    for edge_type in EDGE_TYPES.values():
-        if edge_type.name in RELATIONS and any(source is node_type for source, _ in edge_type.ends):
-            # A span's relationships happen at its start. Not saying so again keeps each to one triple.
-            names = [name for name in edge_type.schema.names[2:] if node_type is not SPAN or name != "time"]
-            query = (
-                f"UNWIND $keys AS wanted MATCH (a:`{node_type.label}` {{id: wanted}})-[r:`{edge_type.name}`]->(b) "
-                + ("WHERE r.document IS NULL " if "document" in edge_type.properties else "")
-                + ", ".join(["RETURN a.id AS source, b.id AS target", *(f"r.`{name}` AS `{name}`" for name in names)])
-            )
-            schema = pa.schema([edge_type.schema.field(name) for name in ("source", "target", *names)])
-            edges = reader.read(query, schema, keys=ids.to_pylist())
-            yield edge_type, edges.sort_by([("source", "ascending"), ("target", "ascending")])
+def _leaving_types(reader: Reader, node_type: NodeType) -> list[EdgeType]:
+    """Those of which such nodes have any. Most have few, and a count costs less than a query that finds nothing."""
+    patterns = {
+        name: f"(:`{node_type.label}`)-[:`{name}`]->()"
+        for name in RELATIONS
+        if node_type.label in OWN_TYPES and any(source is node_type for source, _ in EDGE_TYPES[name].ends)
+    }
+    return [EDGE_TYPES[name] for name in reader.counts(patterns)] if patterns else []
 
 
-def _relations(edge_type: EdgeType, edges: pa.Table) -> Iterator[Statement]:
-    ends = edges["source"].to_pylist(), edges["target"].to_pylist()
-    has_attributes = RELATIONS[edge_type.name].influence is not None and edges.num_columns > 2
-    described = (
-        columns.attributes(edge_type, edges.drop_columns(["source", "target"])) if has_attributes else repeat(())
+def _edges(reader: Reader, node_type: NodeType, edge_type: EdgeType, ids: pa.ChunkedArray) -> pa.Table:
+    # A span's relationships happen at its start. Not saying so again keeps each to one triple.
+    names = [name for name in edge_type.schema.names[2:] if node_type is not SPAN or name != "time"]
+    query = (
+        f"UNWIND $keys AS wanted MATCH (a:`{node_type.label}` {{id: wanted}})-[r:`{edge_type.name}`]->(b) "
+        + ("WHERE r.document IS NULL " if "document" in edge_type.properties else "")
+        + ", ".join(["RETURN a.id AS source, b.id AS target", *(f"r.`{name}` AS `{name}`" for name in names)])
     )
-    return map(Statement, repeat(edge_type.name), repeat(None), *ends, described)
+    schema = pa.schema([edge_type.schema.field(name) for name in (*_ENDS, *names)])
+    return reader.read(query, schema, keys=ids.to_pylist()).sort_by([(end, "ascending") for end in _ENDS])
+
+
+def _relations(edge_type: EdgeType, edges: pa.Table) -> Iterator[Alike]:
+    bare = Alike(edge_type.name, [edges[end].combine_chunks() for end in _ENDS])
+    has_attributes = RELATIONS[edge_type.name].influence is not None
+    return columns.described(bare, edge_type, edges.drop_columns(_ENDS if has_attributes else edges.column_names))

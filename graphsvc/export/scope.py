@@ -1,12 +1,13 @@
 """Which part of the graph to export."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from typing import Generic, TypeVar
 
 import pyarrow as pa
 
 from graphsvc.export import documents, own
+from graphsvc.model.alike import Alike
 from graphsvc.model.errors import UsageError
 from graphsvc.model.iris import iri
 from graphsvc.model.progress import Progress, silent
@@ -20,6 +21,8 @@ from graphsvc.store.vocabulary import GS
 
 PREFIXES = {"gs": GS, "span": SPAN_IRI, "trace": TRACE_IRI, "service": SERVICE_IRI, "graphsvc": "urn:graphsvc:"}
 STATEMENTS_PER_REPORT = 10_000
+
+Item = TypeVar("Item", Statement, Alike)
 
 
 @dataclass(frozen=True)
@@ -40,18 +43,21 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Repeatable:
-    """Statements that are read again each time they are iterated."""
+class Repeatable(Generic[Item]):
+    """Statements, one or many at a time, that are read again each time they are iterated."""
 
-    read: Callable[[], Iterator[Statement]]
+    read: Callable[[], Iterable[Item]]
     progress: Progress = silent
     task: str = ""
 
-    def __iter__(self) -> Iterator[Statement]:
-        for count, statement in enumerate(self.read()):
-            if count % STATEMENTS_PER_REPORT == 0:
+    def __iter__(self) -> Iterator[Item]:
+        count = due = 0
+        for item in self.read():
+            if count >= due:
                 self.progress(f"{self.task}: {count:,} statements so far", None)
-            yield statement
+                due = count + STATEMENTS_PER_REPORT
+            count += len(item) if isinstance(item, Alike) else 1
+            yield item
 
 
 def select(reader: Reader, scope: Scope, progress: Progress, task: str) -> Selection:
@@ -65,9 +71,10 @@ def select(reader: Reader, scope: Scope, progress: Progress, task: str) -> Selec
         seeds = {DIAGNOSIS: [_diagnosis(reader, scope.diagnosis)]}
     else:
         seeds, loaded = own.within(reader, scope.window), documents.selection(reader, window=scope.window)
-    statements = Repeatable(lambda: chain(own.statements(own.tables(reader, seeds)), loaded.statements), progress, task)
+    statements = Repeatable(lambda: loaded.statements, progress, f"{task} documents")
+    alike = Repeatable(lambda: own.statements(own.tables(reader, seeds)), progress, task)
     prefixes = {**PREFIXES, **loaded.prefixes} if any(seeds.values()) else loaded.prefixes
-    return replace(loaded, statements=statements, prefixes=prefixes)
+    return replace(loaded, statements=statements, prefixes=prefixes, alike=alike)
 
 
 def _trace(reader: Reader, name: str) -> str:

@@ -19,8 +19,9 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from graphsvc.export import documents, own
-from graphsvc.export.columns import Fingerprints, fingerprints, row_fingerprints
+from graphsvc.export.columns import Fingerprints, fingerprints, fingerprints_of
 from graphsvc.export.scope import Repeatable
+from graphsvc.model.alike import Alike
 from graphsvc.model.errors import StoreError
 from graphsvc.model.iris import digest
 from graphsvc.model.progress import Progress
@@ -28,7 +29,7 @@ from graphsvc.model.prov import Statement
 from graphsvc.model.window import ALL_TIME
 from graphsvc.store import Store, copies
 
-VIEW_VERSION = 3
+VIEW_VERSION = 4
 STATEMENTS_PER_CHECK = 10_000
 TASK = "Building the SPARQL view"
 
@@ -92,15 +93,19 @@ def _write_new(store: Store, known: Fingerprints, file: Path, progress: Progress
         found.append(prints)
         return np.equal(np.searchsorted(known, prints, "left"), np.searchsorted(known, prints, "right"))
 
-    def new() -> Iterator[Statement]:
-        parts = own.tables(store, own.within(store, ALL_TIME))
-        yield from own.statements((owner, rows.filter(is_new(row_fingerprints(owner, rows)))) for owner, rows in parts)
+    def new_own() -> Iterator[Alike]:
+        for alike in own.statements(own.tables(store, own.within(store, ALL_TIME))):
+            if (mask := is_new(fingerprints_of(alike))).any():
+                yield alike if mask.all() else alike.filter(mask)
+
+    def new_loaded() -> Iterator[Statement]:
         statements = iter(loaded.statements)
         while page := list(islice(statements, STATEMENTS_PER_CHECK)):
             yield from compress(page, is_new(fingerprints(ascii(each).encode() for each in page)))
 
+    statements, alike = Repeatable(new_loaded, progress, f"{TASK} of documents"), Repeatable(new_own, progress, TASK)
     with file.open("wb") as out:
-        rdf.write(replace(loaded, statements=Repeatable(new, progress, TASK)), "nquads", out, both_forms=True)
+        rdf.write(replace(loaded, statements=statements, alike=alike), "nquads", out, both_forms=True)
     return np.unique(np.concatenate(found))
 
 

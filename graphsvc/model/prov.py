@@ -1,8 +1,12 @@
 """PROV as statements: what every syntax is read into and written from, and what the graph keeps."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from graphsvc.model.alike import Alike
 
 PROV = "http://www.w3.org/ns/prov#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
@@ -88,3 +92,7 @@ class Selection:
     statements: Iterable[Statement]
     prefixes: Mapping[str, str] = field(default_factory=dict)
     bundles: Sequence[str] = ()
+    alike: Iterable["Alike"] = ()  # more statements, in columns
+
+    def one_by_one(self) -> Iterator[Statement]:
+        return chain(chain.from_iterable(self.alike), self.statements)

@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
@@ -69,27 +69,10 @@ def terms(owner: NodeType | EdgeType) -> dict[str, Term]:
     return found
 
 
-def to_attributes(owner: NodeType | EdgeType, row: Mapping[str, Any]) -> list[tuple[str, Value]]:
-    attributes, unsorted = [], {}
-    for name, (iri, datatype, write, _, repeats) in terms(owner).items():
-        if (value := row.get(name)) is None:
-            continue
-        if not repeats:
-            attributes.append((iri, Value(write(value), datatype)))
-            continue
-        items = sorted(set(value))
-        attributes += [(iri, Value(item)) for item in items]
-        if items != value:
-            unsorted[name] = value
-    if unsorted:
-        attributes.append((IN_ORDER, Value(json.dumps(unsorted, ensure_ascii=False))))
-    return attributes
-
-
 def to_row(
     owner: NodeType | EdgeType, attributes: Iterable[tuple[str, Value]]
 ) -> tuple[dict[str, Any], list[tuple[str, Value]]]:
-    """The inverse of `to_attributes`, and the attributes that it wouldn't have written."""
+    """The properties that an export wrote as these attributes, and the attributes that it wouldn't have written."""
     names = _names(owner)
     row: dict[str, Any] = {}
     unsorted, others = {}, []

@@ -1,21 +1,21 @@
 import io
+import json
 from pathlib import Path
 
 import pyarrow as pa
 import pyshacl
 import pytest
 import rdflib
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from prov.model import ProvActivity, ProvDocument
 
 import graphsvc
+from graphsvc import readers
 from graphsvc.export import ontology, own
 from graphsvc.ingest import loader
 from graphsvc.model.errors import UsageError
-from graphsvc.model.spans import SPANS, SpanBatch
+from graphsvc.model.prov import RDF_TYPE
+from graphsvc.model.spans import SPAN_IRI, SPANS, SpanBatch
 from graphsvc.store import vocabulary
-from graphsvc.store.schema import SPAN
 from tests.graph_contents import contents
 from tests.span_samples import SPANS_PER_TRACE, Fault, shop_spans
 
@@ -66,11 +66,29 @@ def test_what_others_say_of_our_nodes_stays_a_document(shop, embedded, tmp_path)
     assert embedded.query(query).rows == [[diagnosis_of(shop)]]
 
 
-@settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.lists(st.text()), st.text(), st.integers(0, 2**63 - 1))
-def test_values_come_back_from_their_literals(entries, operation, time):
-    row = {"operation": operation, "start_ns": time} | ({"attributes": entries} if entries else {})
-    assert vocabulary.to_row(SPAN, reversed(vocabulary.to_attributes(SPAN, row))) == (row, [])
+@pytest.mark.parametrize("format", ["prov-json", "turtle"])
+def test_what_a_document_says_of_a_span_stays_apart_from_our_own_statements(embedded, tmp_path, format):
+    embedded.load(shop_spans(seconds=1))
+    [[span]] = embedded.query("MATCH (s:Span) RETURN min(s.id)").rows
+    name = "s:" + span.removeprefix(SPAN_IRI)
+    document = {
+        "prefix": {"s": SPAN_IRI, "ex": "http://example.org/"},
+        "activity": {name: {"ex:note": "slow"}},
+        "wasAssociatedWith": {"_:a": {"prov:activity": name, "prov:plan": "ex:plan"}},
+    }
+    embedded.load(io.BytesIO(json.dumps(document).encode()))
+    embedded.export(file := tmp_path / "export", format)
+    [batch] = readers.read(file)
+    said = [(name, value.text) for each in batch.statements if each.id == span for name, value in each.attributes]
+    assert {("http://example.org/note", "slow"), (RDF_TYPE, vocabulary.GS + "Span")} <= set(said)
+    ends = [
+        (bool(each.target), len(each.attributes))
+        for each in batch.statements
+        if each.source == span and each.kind == "WAS_ASSOCIATED_WITH"
+    ]
+    assert sorted(ends) == [(False, 1), (True, 0)]
+    if format == "prov-json":  # most parsers keep only the last of two equal keys
+        assert len(json.loads(file.read_bytes())["activity"]["span:" + span.removeprefix(SPAN_IRI)]) == 2
 
 
 def test_a_span_without_times_or_parent_is_exported(embedded):

@@ -11,7 +11,7 @@ from graphsvc.model.errors import UsageError
 from graphsvc.model.prov import Selection
 
 _WRITERS = {
-    "prov-json": "prov_json",
+    "prov-json": "prov_json_writer",
     "prov-n": "prov_n_writer",
     "prov-xml": "prov_xml_writer",
     "prov-jsonld": "prov_jsonld",

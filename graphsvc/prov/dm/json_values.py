@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+import orjson
+
 from graphsvc.model.prov import REFERENCE, XSD, Value
 from graphsvc.prov.dm import terms
 from graphsvc.prov.dm.reading import RecordError, Scope, time
@@ -74,6 +76,11 @@ def value(name: str, item: Any, scope: Scope, keys: tuple[str, str, str]) -> Val
     if isinstance(item, Value):
         return item
     return Value(_written(item), XSD + "boolean" if isinstance(item, bool) else NESTED)
+
+
+def escaped(text: str) -> str:
+    """What goes between a string's quotes."""
+    return orjson.dumps(text)[1:-1].decode()
 
 
 def _written(item: Any) -> str:

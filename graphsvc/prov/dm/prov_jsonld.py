@@ -1,6 +1,6 @@
 """PROV-JSONLD (https://www.w3.org/submissions/prov-jsonld/). Its context is known, so none is fetched."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import orjson
@@ -8,6 +8,7 @@ from prov.serializers.provjsonld import JSONLD_CONTEXT_URL, load_vendored_contex
 
 from graphsvc.model.errors import InputError, UsageError
 from graphsvc.model.prov import BLANK, PROV, REFERENCE, RELATIONS, ProvBatch, Selection, Value
+from graphsvc.prov import stencil
 from graphsvc.prov.collector import collector_paused
 from graphsvc.prov.dm import json_values, terms, writing
 from graphsvc.prov.dm.json_values import objects, several, text
@@ -92,7 +93,7 @@ def write(selection: Selection, out: BinaryIO) -> None:
         context = orjson.dumps([names.declared, JSONLD_CONTEXT_URL], option=orjson.OPT_INDENT_2).decode()
         return f'{{\n"@context": {context},\n"@graph": ['
 
-    writing.write_head_last(out, head, _body(writing.bundles(selection, names), names))
+    writing.write_head_last(out, head, _body(selection, names))
 
 
 def _is_prefix(prefix: str, namespace: str) -> bool:
@@ -100,14 +101,20 @@ def _is_prefix(prefix: str, namespace: str) -> bool:
     return namespace[-1] in ":/?#[]@" and _CONTEXT.get(prefix, namespace) == namespace and prefix not in _TERMS
 
 
-def _body(bundles: Iterable[tuple[str | None, Iterable[writing.Record]]], names: Names) -> Iterator[str]:
-    separator = "\n"
-    for bundle, records in bundles:
+def _body(selection: Selection, names: Names) -> Iterator[str | bytes]:
+    def line(record: writing.Record) -> str:
+        return "  " + orjson.dumps(_object(record, names)).decode()
+
+    separator, syntax = "\n", writing.syntax(line, names.qualified, json_values.escaped)
+    for alike in selection.alike:
+        yield from (separator, stencil.joined(stencil.fill(alike, syntax), ",\n"))
+        separator = ",\n"
+    for bundle, records in writing.bundles(selection, names):
         if bundle:
             yield f'{separator}{{"@type":"Bundle","@id":"{names.qualified(bundle)}","@context":[],"@graph":['
             separator = "\n"
         for record in records:
-            yield separator + "  " + orjson.dumps(_object(record, names)).decode()
+            yield separator + line(record)
             separator = ",\n"
         if bundle:
             yield "\n]}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from graphsvc.model.prov import REFERENCE, Selection, Value
+from graphsvc.prov import stencil
 from graphsvc.prov.dm import dictionary, terms, writing
 from graphsvc.prov.dm.names import Names
 
@@ -22,7 +23,10 @@ def write(selection: Selection, out: BinaryIO) -> None:
     writing.write_head_last(out, head, _body(selection, names))
 
 
-def _body(selection: Selection, names: Names) -> Iterator[str]:
+def _body(selection: Selection, names: Names) -> Iterator[str | bytes]:
+    syntax = writing.syntax(lambda record: f"  {_expression(record, names)}\n", lambda iri: _name(iri, names), _escaped)
+    for alike in selection.alike:
+        yield stencil.joined(stencil.fill(alike, syntax))
     for bundle, records in writing.bundles(selection, names):
         if bundle:
             yield f"  bundle {_name(bundle, names)}\n"
@@ -73,10 +77,14 @@ def _name(iri: str, names: Names) -> str:
     return prefix + ":" + (local if local.isalnum() else _LOCAL_ESCAPES.sub(r"\\\g<0>", local))
 
 
+def _escaped(text: str) -> str:
+    return text.translate(_STRING_ESCAPES)
+
+
 def _literal(value: Value, names: Names) -> str:
     if value.type == REFERENCE:
         return f"'{_name(value.text, names)}'"
-    quoted = f'"{value.text.translate(_STRING_ESCAPES)}"'
+    quoted = f'"{_escaped(value.text)}"'
     if value.type == terms.STRING:
         return quoted
     return quoted + value.type if value.type.startswith("@") else f"{quoted} %% {_name(value.type, names)}"

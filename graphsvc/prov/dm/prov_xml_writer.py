@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
@@ -30,7 +31,8 @@ def write(selection: Selection, out: BinaryIO) -> None:
 
 
 def _body(selection: Selection, names: Names) -> Iterator[str]:
-    for bundle, records in writing.bundles(selection, names):
+    # No stencil fits, as the namespaces that a record declares depend on its ids.
+    for bundle, records in writing.bundles(replace(selection, statements=selection.one_by_one()), names):
         if bundle:
             yield f"  <prov:bundleContent prov:id={quoteattr(names.qualified(bundle))}>\n"
         for record in records:

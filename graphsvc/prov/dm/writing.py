@@ -11,13 +11,14 @@ from operator import attrgetter
 from typing import BinaryIO, NamedTuple
 
 from graphsvc.model.prov import PROV, REFERENCE, Selection, Statement, Value
+from graphsvc.prov import stencil
 from graphsvc.prov.dm import terms
 from graphsvc.prov.dm.names import Names
 
 log = logging.getLogger("graphsvc")
 
 MISPLACED_ARGUMENTS = "urn:graphsvc:argument:"
-_SHAPES = {shape.kind: shape for shape in terms.SHAPES.values()} | {"Resource": terms.SHAPES["entity"]}
+SHAPES = {shape.kind: shape for shape in terms.SHAPES.values()} | {"Resource": terms.SHAPES["entity"]}
 
 
 class Record(NamedTuple):
@@ -43,8 +44,14 @@ def bundles(selection: Selection, names: Names) -> Iterator[tuple[str | None, It
         log.warning("characters that this format can't hold in a name, such as spaces, were percent-encoded")
 
 
+def syntax(
+    written: Callable[[Record], str], name: Callable[[str], str], escaped: Callable[[str], str]
+) -> stencil.Syntax:
+    return stencil.Syntax(lambda statement: written(_record(statement, Counter())), name, escaped)
+
+
 def _record(statement: Statement, changes: Counter[str]) -> Record:
-    shape = _SHAPES[statement.kind]
+    shape = SHAPES[statement.kind]
     if statement.kind == "Resource":
         changes["subjects with no PROV class were written as entities"] += 1
     notes = json.loads(statement.form.removeprefix(terms.NOTES)) if statement.form.startswith(terms.NOTES) else {}
@@ -74,10 +81,10 @@ def _fits(argument: str, value: Value) -> bool:
     return value.type == REFERENCE
 
 
-def write_head_last(out: BinaryIO, head: Callable[[], str], body: Iterable[str]) -> None:
+def write_head_last(out: BinaryIO, head: Callable[[], str], body: Iterable[str | bytes]) -> None:
     """The head declares the prefixes, which are known only after the body, so that waits on disk."""
     with tempfile.TemporaryFile() as spool:
-        spool.writelines(map(str.encode, body))
+        spool.writelines(part.encode() if isinstance(part, str) else part for part in body)
         out.write(head().encode())
         spool.seek(0)
         shutil.copyfileobj(spool, out)

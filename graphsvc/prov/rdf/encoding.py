@@ -1,12 +1,18 @@
 """Statements to N-Quads text. Building lines directly is several times as fast as building a library's terms."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import count, groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphsvc.model.alike import Alike
 from graphsvc.model.prov import BLANK, PROV, RDF_TYPE, REFERENCE, RELATIONS, Selection, Statement, Value
+from graphsvc.prov import stencil
 from graphsvc.prov.rdf import terms
 from graphsvc.prov.rdf.vocabulary import (
     AS_IN_BUNDLE,
@@ -31,6 +37,7 @@ PIECE = 50_000
 _SMALL_PIECE = 1_000  # where no twins are sought, statements that die young spare the garbage collector
 
 _TYPE = f"<{RDF_TYPE}>"
+_OWN = "urn:graphsvc:"
 
 
 class _Plan(NamedTuple):
@@ -51,6 +58,8 @@ def nquads(selection: Selection, both_forms: bool) -> Iterator[bytes]:
         empty.pop(bundle, None)
         while piece := list(islice(statements, _SMALL_PIECE if both_forms else PIECE)):
             yield encoder.encode(piece, bundle)
+    for alike in selection.alike:
+        yield from encoder.encode_alike(alike)
     # A graph with no triples leaves no trace in RDF, so its name is stated instead.
     yield encoder.encode([Statement("Resource", bundle, attributes=[typed("Bundle")]) for bundle in empty], None)
 
@@ -60,19 +69,46 @@ class _Encoder:
         self._both_forms = both_forms
         self._nodes = terms.Cache(terms.node)
         self._suffixes = terms.Cache(terms.suffix)
-        self._blanks = map(terms.new_blank, count())
+        self._blanks: Iterator[str] = map(terms.new_blank, count())
         self._triples: list[str] = []
+        self._alike_count = 0
+        self._qualified_sources: defaultdict[str, set[str | None]] = defaultdict(set)  # our own nodes, by kind
 
     def encode(self, statements: Sequence[Statement], bundle: str | None) -> bytes:
         qualified = set() if self._both_forms else {_twins(s) for s in statements if s.source and not _is_bare(s)}
+        for kind, source, _ in qualified if bundle is None else ():
+            if (source or "").startswith(_OWN):
+                self._qualified_sources[kind].add(source)
         for statement in statements:
-            if statement.kind in RELATIONS:
-                self._relation(statement, bool(qualified) and _twins(statement) in qualified)
-            else:
-                self._element(statement)
+            self._add(statement, bool(qualified) and _twins(statement) in qualified)
+        return self._take(bundle).encode(errors="replace")
+
+    def encode_alike(self, alike: Alike) -> Iterator[bytes]:
+        """They come after the other statements, whose qualified relations may be their twins."""
+        may_have_twin = pc.is_in(alike.nodes[0], pa.array(self._qualified_sources[alike.kind], alike.nodes[0].type))
+        for has_twin, mask in ((False, pc.invert(may_have_twin)), (True, may_have_twin)):
+            if mask.true_count:
+                syntax = stencil.Syntax(partial(self._stencil, has_twin), self._nodes.__getitem__, terms.escaped)
+                part = alike.filter(mask) if mask.false_count else alike
+                yield stencil.joined(stencil.fill(part, syntax, self._alike_count))
+                self._alike_count += len(part)
+
+    def _stencil(self, has_twin: bool, statement: Statement) -> str:
+        blanks, self._blanks = self._blanks, iter([terms.new_blank(f"a{stencil.NUMBER_HOLE}")])
+        self._add(statement, has_twin)
+        self._blanks = blanks
+        return self._take(None)
+
+    def _add(self, statement: Statement, has_twin: bool) -> None:
+        if statement.kind in RELATIONS:
+            self._relation(statement, has_twin)
+        else:
+            self._element(statement)
+
+    def _take(self, bundle: str | None) -> str:
         triples, self._triples = self._triples, []
         end = " .\n" if bundle is None else f" {self._nodes[bundle]} .\n"
-        return end.join([*triples, ""]).encode(errors="replace")
+        return end.join([*triples, ""])
 
     def _element(self, statement: Statement) -> None:
         kind, subject = statement.kind, self._nodes[statement.id] if statement.id else next(self._blanks)

@@ -79,7 +79,7 @@ def _prefixes(selection: Selection, format: str) -> dict[str, str]:
 
 
 def _check_fits_xml(selection: Selection) -> None:
-    for statement in selection.statements:
+    for statement in selection.one_by_one():
         for name, value in statement.attributes:
             if not _ENDS_IN_XML_NAME.search(name):
                 raise UsageError(f"rdf-xml can't hold the attribute {name!r}, which ends in no XML name; use turtle")

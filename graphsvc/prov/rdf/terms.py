@@ -42,7 +42,7 @@ def node(id: str) -> str:
     return f"<{id}>"
 
 
-def new_blank(number: int) -> str:
+def new_blank(number: int | str) -> str:
     """A label that `node` never gives."""
     return f"_:q{number}"
 
