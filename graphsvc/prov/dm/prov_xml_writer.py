@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
@@ -31,12 +32,13 @@ def write(selection: Selection, out: BinaryIO) -> None:
 
 
 def _body(selection: Selection, names: Names) -> Iterator[str]:
+    elements = _Elements(names)
     # No stencil fits, as the namespaces that a record declares depend on its ids.
     for bundle, records in writing.bundles(replace(selection, statements=selection.one_by_one()), names):
         if bundle:
             yield f"  <prov:bundleContent prov:id={quoteattr(names.qualified(bundle))}>\n"
         for record in records:
-            yield _Element(names).of(record)
+            yield elements.of(record)
         if bundle:
             yield "  </prov:bundleContent>\n"
     yield "</prov:document>\n"
@@ -46,15 +48,16 @@ def _declarations(prefixes: dict[str, str], separator: str) -> str:
     return "".join(f"{separator}xmlns:{prefix}={quoteattr(iri)}" for prefix, iri in prefixes.items())
 
 
-class _Element:
-    """One record, which declares the namespaces that make its names valid XML names."""
+class _Elements:
+    """Writes one record at a time. Each declares the namespaces that make its names valid XML names."""
 
     def __init__(self, names: Names) -> None:
         self._names = names
         self._own: dict[str, str] = {}
+        self._parts = lru_cache(1 << 16)(self._split)
 
     def of(self, record: writing.Record) -> str:
-        relation = dictionary.of(record)
+        relation, self._own = dictionary.of(record), {}
         tag = "prov:" + (relation or record.shape).keyword
         id = f" prov:id={quoteattr(self._name(record.id))}" if record.id else ""
         if relation:
@@ -89,10 +92,8 @@ class _Element:
             yield f"<prov:keyEntityPair>{line}</prov:keyEntityPair>" if entity else line
 
     def _child(self, name: str, value: Value, spelling: str) -> str:
-        prefix, _, local = self._name(name).partition(":")
-        if not local:
+        if not (tag := _tag(self._name(name))):
             raise UsageError(f"PROV-XML has no name for the attribute <{name}>; export as prov-json or prov-n")
-        tag = prefix + ":" + _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", local)
         text, datatype = value
         if datatype == REFERENCE:
             text, marks = self._name(text), ' xsi:type="xsd:QName"'
@@ -106,15 +107,34 @@ class _Element:
         return f"<{tag}{marks}>{content}</{tag}>"
 
     def _typed(self, datatype: str) -> str:
-        return f" xsi:type={quoteattr(self._name(datatype))}"
+        return _type_mark(self._name(datatype))
 
     def _name(self, iri: str) -> str:
-        """An IRI that ends in no XML name, as one that ends in a number does, keeps its PROV-N name."""
-        prefix, local = self._names.split(iri)
-        if not _NAME.fullmatch(local) and (ending := _NAME_BACKWARDS.match(local[::-1])):
-            start, local = local[: -ending.end()], local[-ending.end() :]
-            if not start.isascii() or "[" in start or "]" in start or "#" in start:  # no valid namespace
-                return f"{prefix}:{start}{local}"
-            namespace, prefix = self._names.declared[prefix] + start, f"{prefix}.{len(self._own) + 1}"
+        prefix, local, namespace = self._parts(iri)
+        if namespace:
+            prefix = f"{prefix}.{len(self._own) + 1}"
             self._own[prefix] = namespace
         return f"{prefix}:{local}"
+
+    def _split(self, iri: str) -> tuple[str, str, str | None]:
+        """A prefix, a local name, and a longer namespace if that must be declared for it.
+
+        An IRI that ends in no XML name, as one that ends in a number does, keeps its PROV-N name.
+        """
+        prefix, local = self._names.split(iri)
+        if not _NAME.fullmatch(local) and (ending := _NAME_BACKWARDS.match(local[::-1])):
+            start = local[: -ending.end()]
+            if start.isascii() and not {*"[]#"} & {*start}:  # a valid namespace
+                return prefix, local[len(start) :], self._names.declared[prefix] + start
+        return prefix, local, None
+
+
+@lru_cache(1 << 12)
+def _tag(name: str) -> str:
+    prefix, _, local = name.partition(":")
+    return local and prefix + ":" + _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", local)
+
+
+@lru_cache(1 << 12)
+def _type_mark(datatype: str) -> str:
+    return f" xsi:type={quoteattr(datatype)}"
