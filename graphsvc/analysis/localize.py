@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphsvc.analysis.localize_dimensions import choose_dimensions
 from graphsvc.analysis.localize_table import KpiTable
@@ -22,6 +23,7 @@ log = logging.getLogger("graphsvc")
 MAX_DIMENSIONS = 12  # each one doubles the cuboids to search
 HISTORY_CELLS = 20_000_000  # steps times leaves; older steps are left out
 MIN_STEPS = 4  # kept however many leaves there are
+ROUNDS_APART = 10  # times as far as a round lasts
 
 
 def localize(
@@ -53,15 +55,17 @@ def localize(
     columns = {role: kpi.column(name) for role, name in roles.items() if name is not None}
     time = None if time is None else kpi.column(time)
     drop_totals(kpi, columns["actual"], time)
-    rows, steps = _moments(kpi, time, at, with_past=forecast is None)
+    taken = {*columns.values(), time, time and kpi.date_column(time)}
+    rows, steps = _moments(kpi, time, at, taken, with_past=forecast is None)
     measures = {role: kpi.numbers(column)[rows] for role, column in columns.items()}
 
-    taken = {*columns.values(), time, time and kpi.date_column(time)}
     if dimensions is None:
         others = {column: kpi.dimension(column, rows) for column in kpi.columns if column not in taken}
         chosen = choose_dimensions(others, steps)
         if left_out := [column for column in others if column not in chosen]:
-            log.warning("%s: not dimensions, as they look like measures or ids: %s", kpi.name, ", ".join(left_out))
+            log.warning(
+                "%s: not dimensions, as they look like measures, ids or dates: %s", kpi.name, ", ".join(left_out)
+            )
     else:
         named = [kpi.column(name) for name in ([dimensions] if isinstance(dimensions, str) else dimensions)]
         if both := taken.intersection(named):
@@ -86,16 +90,32 @@ def localize(
     return slices.search(cube, method, **options)
 
 
-def _moments(kpi: KpiTable, time: str | None, at: TimeLike | None, with_past: bool) -> tuple[Mask | slice, Ints]:
+def _moments(
+    kpi: KpiTable, time: str | None, at: TimeLike | None, taken: set[str | None], with_past: bool
+) -> tuple[Mask | slice, Ints]:
     """The rows that count, and the number of each one's time. The last is `at`: what follows it is never seen."""
     if time is None:
         return slice(None), np.zeros(len(kpi), dtype=np.int64)
-    steps, now = kpi.steps(time, at)
+    steps, now, times = kpi.steps(time, at)
+    if (rounds := _rounds(times)) is not None:
+        others = {column: kpi.dimension(column, slice(None)) for column in kpi.columns if column not in taken}
+        leaves = (each.codes for each in choose_dimensions(others, steps).values())
+        if combine(rounds[steps], *leaves).max() + 1 == len(steps):  # each round has each leaf once
+            steps, now = rounds[steps], int(rounds[now])
     if with_past and now == 0:
         raise UsageError(f"{kpi.name}: there is no earlier time in {time!r} to forecast from")
     first = 0 if with_past else now
     rows = (steps >= first) & (steps <= now)
     return rows, steps[rows] - first
+
+
+def _rounds(times: NDArray[Any]) -> Ints | None:
+    """The number of each time's burst, if they come in short ones, as when a poll takes a moment to go round."""
+    gaps = np.diff(times)
+    starts = np.r_[True, gaps > gaps.max(initial=0) / ROUNDS_APART]
+    lengths = times[np.r_[starts[1:], True]] - times[starts]
+    is_bursty = not starts.all() and lengths.max() * ROUNDS_APART < gaps[starts[1:]].min()
+    return np.cumsum(starts) - 1 if is_bursty else None
 
 
 def _per_leaf(measures: dict[str, Floats], leaf: Ints, steps: Ints) -> tuple[dict[str, Floats], Mask]:

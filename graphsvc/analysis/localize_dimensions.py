@@ -27,7 +27,7 @@ class Dimension:
 
 
 def choose_dimensions(columns: dict[str, Dimension], steps: Ints) -> dict[str, Dimension]:
-    """Leave out measures and ids. A doubtful column stays if the plainer ones don't tell the rows apart without it."""
+    """Leave out measures, ids and passing states. A doubtful column stays if it is needed to tell rows apart."""
     numeric = {
         name: pc.all(matches(each.text, r"[-+]?[\d.,]*(e[-+]?\d+)?|nan")).as_py() for name, each in columns.items()
     }
@@ -41,7 +41,24 @@ def choose_dimensions(columns: dict[str, Dimension], steps: Ints) -> dict[str, D
         if not is_measure and not (is_id and kept):
             kept.add(name)
             identity = combine(identity, column.codes) if needed else identity
-    return {name: column for name, column in columns.items() if name in kept}
+    chosen = {name: column for name, column in columns.items() if name in kept}
+    for name in sorted(chosen, key=lambda name: -len(columns[name].text)) if steps.any() else ():
+        if len(chosen) > 1 and _passes(chosen[name], [each for other, each in chosen.items() if other != name], steps):
+            del chosen[name]
+    return chosen
+
+
+def _passes(column: Dimension, others: list[Dimension], steps: Ints) -> bool:
+    """Whether it tells of a moment, as a weekday or a count of returns does. It would cut each leaf's history up."""
+    moments = _distinct(steps)
+    if len(column.text) > 1 and len(steps) >= 2 * moments and _distinct(steps, column.codes) == moments:
+        return True
+    leaf = combine(*(each.codes for each in others))
+    return _distinct(leaf, steps) == len(steps) and _distinct(leaf, column.codes) > _distinct(leaf)
+
+
+def _distinct(*codes: Ints) -> int:
+    return int(combine(*codes).max()) + 1
 
 
 def _has_fractions(column: Dimension) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from graphsvc.analysis.localize_dimensions import Dimension
 from graphsvc.model.errors import InputError, UsageError
@@ -17,7 +18,7 @@ from graphsvc.model.window import TimeLike, format_time, to_datetime
 from graphsvc.readers.source import Source
 from graphsvc.readers.tables import TableChunk, arrays, frame_tables, furniture, read_tables
 from graphsvc.readers.tables.chunk import Conventions
-from graphsvc.readers.tables.quantities import as_numpy
+from graphsvc.readers.tables.quantities import as_numpy, read_columns
 
 MAX_STEP_NUMBER = 1e8  # a time column of smaller numbers counts steps: as epoch seconds they would end in 1973
 
@@ -41,7 +42,12 @@ class KpiTable:
 
     def numbers(self, column: str) -> Floats:
         """NaN for a gap."""
-        return np.concatenate([_numbers(chunk, column) for chunk in self._chunks])
+        return np.concatenate([_amounts(chunk, column) for chunk in self._chunks])
+
+    def blank(self, column: str) -> Mask:
+        return np.concatenate(
+            [as_numpy(_labels(chunk, column).is_null(nan_is_null=True), 0) > 0 for chunk in self._chunks]
+        )
 
     def labelled(self, column: str, pattern: str) -> Mask:
         """The rows that have such a word for a total in the column."""
@@ -74,22 +80,22 @@ class KpiTable:
         dense = combine(codes)
         return Dimension(dense, merged.dictionary.take(arrays.integers(codes[first_rows(dense)])))
 
-    def steps(self, column: str, at: TimeLike | None) -> tuple[Ints, int]:
-        """Each row's place among the distinct times, and that of `at`."""
-        counts_steps = False
+    def steps(self, column: str, at: TimeLike | None) -> tuple[Ints, int, NDArray[Any]]:
+        """Each row's place among the distinct times, that of `at`, and those times."""
+        counts_steps, chunk = False, self._chunks[-1]
         with suppress(InputError):
-            if not pa.types.is_temporal(self._chunks[-1].table[column].type):
-                counts_steps = bool((np.abs(np.nan_to_num(_numbers(self._chunks[-1], column))) < MAX_STEP_NUMBER).all())
+            if not pa.types.is_temporal(chunk.table[column].type) and not chunk.holds_months(column):
+                counts_steps = (pc.max(pc.abs(chunk.numbers(column))).as_py() or 0) < MAX_STEP_NUMBER
         times = np.concatenate([_times(chunk, column, counts_steps) for chunk in self._chunks])
         distinct, steps = np.unique(times, return_inverse=True)
         if at is None:
-            return steps, len(distinct) - 1
+            return steps, len(distinct) - 1, distinct
         day_first = self._chunks[-1].conventions.day_first.get(self.date_column(column) or column)
         conventions = Conventions(day_first={"at": day_first})
         asked = TableChunk("at", pa.table({"at": arrays.strings([str(at).strip()])}), [1], conventions)
         with suppress(InputError):
             if len(found := np.flatnonzero(distinct == _times(asked, "at", counts_steps)[0])):
-                return steps, int(found[0])
+                return steps, int(found[0]), distinct
         first, last = (f"{t:.10g}" if counts_steps else format_time(to_datetime(t)) for t in distinct[[0, -1]])
         raise UsageError(f"{self.name}: {str(at)!r} is not one of the times in {column!r}, which run {first} to {last}")
 
@@ -132,16 +138,15 @@ def _read_stream(stream: BinaryIO, name: str) -> list[TableChunk]:
     return list(read_tables(Source(stream, name).decompressed().open(), name))
 
 
-def _numbers(chunk: TableChunk, column: str) -> Floats:
+def _amounts(chunk: TableChunk, column: str) -> Floats:
+    """Cells such as `$1,200` and `340 ms` count too, if they can be added up."""
     if column not in chunk.columns:
         return np.full(len(chunk), np.nan)
-    cells = chunk.cells(column)
-    cells = cells.cast(pa.float64()) if pa.types.is_floating(cells.type) else chunk.numbers(column)
-    if not cells.null_count:
-        return np.from_dlpack(cells).astype(np.float64, copy=False)
-    known = np.full(len(cells), np.nan)
-    known[np.from_dlpack(pc.indices_nonzero(cells.is_valid())).astype(np.intp)] = np.from_dlpack(cells.drop_null())
-    return known
+    [(values, units)] = read_columns(chunk, [column])
+    if units is not None and units.null_count < len(units):
+        with chunk.reading(column):
+            arrays.refuse(pc.not_equal(units, units.drop_null()[0]), "has another unit than the values before it")
+    return values
 
 
 def _labels(chunk: TableChunk, column: str) -> pa.Array:

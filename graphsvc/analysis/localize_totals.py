@@ -12,14 +12,15 @@ from graphsvc.readers.tables.furniture import TOTAL
 log = logging.getLogger("graphsvc")
 
 # A value of a dimension may be called so too, as in `all` or `orders total`. Such rows must add up to be left out.
-_MAYBE_TOTAL = rf"\(?all\)?|overall|.+ {TOTAL}|{TOTAL} .+"
+_MAYBE_TOTAL = rf"\(?all\)?|overall|sum|.+ {TOTAL}|{TOTAL} .+"
 _ROUNDING = 1e-3
 
 
 def drop_totals(kpi: KpiTable, measure: str, time: str | None) -> None:
     if time is not None and (untimed := kpi.labelled(time, TOTAL)).any() and not untimed.all():
         kpi.keep(~untimed)
-    if not (maybe := _labelled(kpi, f"{TOTAL}|{_MAYBE_TOTAL}")).any():
+    maybe = _labelled(kpi, f"{TOTAL}|{_MAYBE_TOTAL}")
+    if not maybe.any() and not (maybe := _unlabelled(kpi)).any():
         return
     sure = _labelled(kpi, TOTAL)
     values = np.nan_to_num(kpi.numbers(measure), posinf=0, neginf=0)
@@ -46,3 +47,9 @@ def _labelled(kpi: KpiTable, pattern: str) -> Mask:
     """A word that fills its column, like `all` where nothing is filtered, marks no row."""
     marks = (kpi.labelled(column, pattern) for column in kpi.columns)
     return reduce(np.logical_or, (rows for rows in marks if not rows.all()), np.zeros(len(kpi), bool))
+
+
+def _unlabelled(kpi: KpiTable) -> Mask:
+    """The rows that are empty in every column in which any row is."""
+    blanks = [rows for rows in map(kpi.blank, kpi.columns) if rows.any()]
+    return np.logical_and.reduce(blanks) if blanks else np.zeros(len(kpi), bool)

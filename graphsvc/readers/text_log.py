@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from graphsvc.model.errors import InputError, UnknownFormatError
 from graphsvc.model.logs import LogBatch
 from graphsvc.readers.log_rows import COLOUR_CODE, SEVERITY_OF_WORD
 from graphsvc.readers.source import Source
+from graphsvc.readers.tables.times import ZONE_NAMES
 
 MAX_RECORD = 1 << 24  # characters
 _BATCH_RECORDS, _BATCH_CHARACTERS = 100_000, 1 << 26
@@ -22,7 +24,7 @@ _DATE = (
     rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}|{_MONTH} \d\d?, \d{{4}}"
 )
 # A zone's name is taken with the time, so that it is refused and not read as UTC.
-_ZONE = r"Z|UTC|GMT|[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|A[CEW][SD]T|NZ[SD]T|MSK|HKT|SGT"
+_ZONE = f"Z|UTC|GMT|{ZONE_NAMES}"
 _CLOCK = rf"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: [AP]M\b)?(?: ?(?:{_ZONE})\b)?(?: ?[+-]\d\d:?\d\d\b|[+-]\d\d\b)?"
 _LEVEL = rf"\[?(?P<level>{'|'.join(SEVERITY_OF_WORD).upper()}) *[]:]? +"
 _CONTAINER = r"(?P<container>[\w.-]{1,100}) +\| "  # as `docker compose logs` marks each line
@@ -30,6 +32,10 @@ _LINE = re.compile(
     rf"(?:{_CONTAINER})?(?:(?:{_LEVEL})?\[?(?P<time>(?:{_DATE})(?:[T_:]|,?\s+){_CLOCK})\]?(?::|\s+-(?=\s))?[\s|]*)?"
 )
 _UNDATED = re.compile(rf"(?:\[?(?:{_MONTH} +\d\d? )?|[IWEF]\d{{4}} )\d\d:\d\d:\d\d(?:[.,]\d+)?\]? +\S")
+# Spark and Hadoop write the year first, in two digits, and then a level and a Java class.
+_LOG4J_TIME = re.compile(r"(1[3-9]|[2-9]\d)/(0\d|1[0-2])/[0-3]\d \d\d:\d\d:\d\d")
+_LOG4J_REST = re.compile(r"[A-Z]{4,5} +(\w+\.)*[A-Z][\w$]*: ")
+_OFFSET = re.compile(r" ([+-]\d{4})$")
 _COLOUR = re.compile(COLOUR_CODE)
 
 
@@ -82,7 +88,7 @@ def read(source: Source) -> Iterator[LogBatch]:
 
     conventions, writer = Conventions(), _writer(source.name)
     for records in _batches(source):
-        numbers, times, levels, containers, lines = zip(*records, strict=True)
+        numbers, times, levels, containers, lines = zip(*_with_full_years(_without_false_offsets(records)), strict=True)
         if not any(times):
             raise UnknownFormatError(
                 f"{source.name}, line {numbers[0]}: the log's times lack a year or a date; "
@@ -99,6 +105,31 @@ def read(source: Source) -> Iterator[LogBatch]:
         }
         table = pa.Table.from_arrays([strings(cells) for cells in columns.values()], list(columns))
         yield from log_table.read(iter([TableChunk(source.name, table, numbers, conventions)]), {})
+
+
+def _with_full_years(records: list[_Record]) -> list[_Record]:
+    timed = [record for record in records if record.time]
+    if not all(_LOG4J_TIME.fullmatch(record.time or "") for record in timed):
+        return records
+    if 2 * sum(bool(_LOG4J_REST.match(record.lines[0])) for record in timed) <= len(timed):
+        return records
+    return [record._replace(time=record.time and "20" + record.time) for record in records]
+
+
+def _without_false_offsets(records: list[_Record]) -> list[_Record]:
+    """Where a writer's times mostly have no offset, `10:00:04 -1000 left` is a message that starts with a number."""
+    offsets = [_OFFSET.search(record.time or "") for record in records]
+    if not any(offsets):
+        return records
+    votes = Counter[str | None]()
+    for record, offset in zip(records, offsets, strict=True):
+        votes[record.container] += 1 if offset else -bool(record.time)
+    return [
+        record._replace(time=offset.string[: offset.start()], lines=[offset[1], " ", *record.lines])
+        if offset and votes[record.container] <= 0
+        else record
+        for record, offset in zip(records, offsets, strict=True)
+    ]
 
 
 def _writer(name: str) -> str | None:

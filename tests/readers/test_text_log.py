@@ -83,3 +83,13 @@ def test_unclear_times_are_refused(monkeypatch):
     monkeypatch.setattr(text_log, "MAX_RECORD", 100)
     with pytest.raises(InputError, match=r"line 3: over .* with no time"):
         records("2024-03-15 10:00:00 INFO a\n" * 2 + "x" * 500)
+
+
+def test_a_year_of_two_digits_comes_first_in_sparks_layout_only():
+    assert records("24/03/15 10:00:00 INFO SparkContext: Running\n", "time_ns") == [(T,)]
+    assert records("15/03/24 10:00:00 INFO cart.views: running\n", "time_ns") == [(T,)]
+
+
+def test_a_message_may_start_like_an_offset():
+    text = "2024-03-15 10:00:00 INFO ready\n2024-03-15 10:00:00 -1000 left\n"
+    assert records(text, "time_ns", "message") == [(T, "INFO ready"), (T, "-1000 left")]

@@ -53,10 +53,10 @@ def matches(cells: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$")
 
 
-def holds(cells: pa.Array, character: str) -> bool:
-    """False if no cell has the character. A scan of the raw bytes, much quicker than a search of each cell."""
-    data = cells.buffers()[2]
-    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(character)).any())
+def holds(cells: pa.Array, characters: str, or_beyond_ascii: bool = False) -> bool:
+    """False if no cell has one of these. A scan of the raw bytes, much quicker than a search of each cell."""
+    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    return any((data == ord(each)).any() for each in characters) or bool(or_beyond_ascii and (data > 0x7F).any())
 
 
 def refuse(mask: pa.Array, problem: str) -> None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsvc.model.errors import InputError
-from graphsvc.readers.tables import arrays, numbers, times
+from graphsvc.readers.tables import arrays, dates, numbers, times
 from graphsvc.readers.tables.arrays import CellError, anywhere, matches, null_where, refuse
 
 MAX_ROWS = 250_000
@@ -21,7 +21,9 @@ _SAMPLE = 1_000  # rows of the other columns that are searched for the decimal m
 
 @lru_cache(4096)
 def spelling(column: str) -> str:
-    """A name without its letter case, spaces and punctuation."""
+    """A name without its letter case, spaces, punctuation and time zone."""
+    if re.search("time|date|start|end", column, re.IGNORECASE):
+        column = times.HEADER_ZONE.sub("", column)
     return re.sub(r"[\W_]", "", column.lower())
 
 
@@ -88,7 +90,8 @@ class TableChunk:
 
     def cells(self, column: str) -> pa.Array:
         cells = self.table[column].combine_chunks()
-        return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+        cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+        return cells.storage if isinstance(cells, pa.ExtensionArray) else cells
 
     def text(self, column: str) -> pa.Array:
         cells = self.cells(column)
@@ -98,6 +101,14 @@ class TableChunk:
             return arrays.strings([value and value.decode(errors="backslashreplace") for value in cells.to_pylist()])
         text = cells.cast(pa.string())
         return null_where(pc.equal(pc.binary_length(text), arrays.integer(0)), text)
+
+    def first(self, column: str) -> str:
+        """The first text or time that is no gap."""
+        cells = self.cells(column)
+        if not (pa.types.is_temporal(cells.type) or "string" in str(cells.type)):
+            return ""
+        texts = (text for cell in cells[:_SAMPLE] if cell.is_valid and (text := cell.cast(pa.string()).as_py()))
+        return next((text for text in texts if not re.fullmatch(numbers.GAP, text, re.IGNORECASE)), "")
 
     def ids(self, column: str) -> pa.Array:
         """Text that must not have passed through a float. Raw ids of 8 or 16 bytes become hex."""
@@ -124,37 +135,24 @@ class TableChunk:
 
     def times(self, column: str) -> pa.Array:
         """Nanoseconds since the epoch, UTC. A time of day takes its date from `date_column`."""
-        cells = self.cells(column)
         with self.reading(column):
-            if self.holds_clocks(column):
-                return self._on_dates(column)
-            if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-                return cells.cast(pa.timestamp("ns")).cast(pa.int64())
-            if not pa.types.is_integer(cells.type):
-                text = self.text(column)
-                first = text.drop_null()[:_SAMPLE]
-                written = matches(first, r".*(\d:\d|\d[/-]\d|[a-z]{3}.*\d).*|\d\d?\.\d\d?\.(\d\d|\d{4})")
-                if anywhere(written):
-                    known = self.conventions.day_first
-                    text = null_where(matches(text, numbers.GAP), text)
-                    result, known[column] = times.written_times(text, known.get(column))
-                    return result
-            values = self._numeric(column, cells)
-            if values.type == pa.string() and not pa.types.is_floating(cells.type):
-                times.refuse_rounded(values)
-            result, self.conventions.epoch_units[column] = times.epoch_times(values, column_unit(column))
-            return result
+            return self._on_dates(column) if self.holds_clocks(column) else self._times(column, column)
 
     def holds_clocks(self, column: str) -> bool:
-        return bool(times.CLOCK.fullmatch(self._first(column)))
+        return bool(times.CLOCK.fullmatch(self.first(column)))
+
+    def holds_months(self, column: str) -> bool:
+        if not re.fullmatch(dates.MONTH, self.first(column), re.IGNORECASE):
+            return False
+        return bool(pc.all(matches(self.text(column), f"{dates.MONTH}|{numbers.GAP}")).as_py())
 
     def date_column(self, column: str) -> str | None:
         """For a column of times of day, that of their dates: `start_date` for `start_time`, else `date` or the like."""
         if not self.holds_clocks(column):
             return None
-        dates = [each for each in self.columns if times.DATE.fullmatch(self._first(each))]
+        days = [each for each in self.columns if dates.DATE.fullmatch(self.first(each))]
         named = self.find(spelling(column).replace("time", "date"), "date", "day")
-        return named if named in dates else dates[0] if len(dates) == 1 else None
+        return named if named in days else days[0] if len(days) == 1 else None
 
     def durations(self, column: str, unit: int | None) -> pa.Array | None:
         """Nanoseconds. `unit` is that of bare numbers; without it, a column of bare numbers gives None."""
@@ -165,6 +163,7 @@ class TableChunk:
             result = pa.nulls(len(self), pa.int64())
             if not pa.types.is_integer(cells.type):
                 cells = self.text(column)
+                cells = times.with_units(cells) if arrays.holds(cells, ":") else cells
                 amounts, words = pc.extract_regex(cells, rf"(?i)^(?P<n>.*\d)\s*(?P<u>{times.UNIT_WORDS})$").flatten()
                 for word in words.drop_null().unique().to_pylist():
                     own = null_where(pc.not_equal(words, arrays.string(word)), amounts)
@@ -186,7 +185,14 @@ class TableChunk:
             known[column] = next(iter(marks))
         if column in known:
             return known[column]
-        return None if self.conventions.separator == ";" or arrays.holds(cells, ",") else "."
+        return None if self.may_have_decimal_commas or arrays.holds(cells, ",") else "."
+
+    @cached_property
+    def may_have_decimal_commas(self) -> bool:
+        """Semicolons, and dates with dots, come from where a point parts thousands."""
+        if self.conventions.separator in (None, ",", ";"):
+            return self.conventions.separator == ";"
+        return any(re.match(r"\d\d\.\d\d\.\d{4}\b", self.first(column)) for column in self.columns[:_SAMPLE])
 
     @contextmanager
     def reading(self, column: str) -> Iterator[None]:
@@ -213,23 +219,36 @@ class TableChunk:
         texts = (cells[:_SAMPLE].combine_chunks() for cells in self.table.columns if cells.type == pa.string())
         return set().union(*map(numbers.decimal_marks, texts))
 
-    def _first(self, column: str) -> str:
+    def _times(self, column: str, header: str) -> pa.Array:
         cells = self.cells(column)
-        if not (pa.types.is_temporal(cells.type) or "string" in str(cells.type)):
-            return ""
-        texts = (text for cell in cells[:_SAMPLE] if cell.is_valid and (text := cell.cast(pa.string()).as_py()))
-        return next((text for text in texts if not re.fullmatch(numbers.GAP, text, re.IGNORECASE)), "")
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            stated = cells.cast(pa.timestamp("ns")).cast(pa.int64())
+            return stated if getattr(cells.type, "tz", None) else times.in_utc(stated, header)
+        if not pa.types.is_integer(cells.type):
+            text = self.text(column)
+            if self.holds_months(column):
+                return dates.months(null_where(matches(text, numbers.GAP), text))
+            first = text.drop_null()[:_SAMPLE]
+            if anywhere(matches(first, r".*(\d:\d|\d[/-]\d|[a-z]{3}.*\d).*|\d\d?\.\d\d?\.(\d\d|\d{4})")):
+                known, text = self.conventions.day_first, null_where(matches(text, numbers.GAP), text)
+                result, known[column] = times.written_times(text, known.get(column), header)
+                return result
+        values = self._numeric(column, cells)
+        if values.type == pa.string() and not pa.types.is_floating(cells.type):
+            times.refuse_rounded(values)
+        result, self.conventions.epoch_units[column] = times.epoch_times(values, column_unit(column))
+        return result if self.conventions.epoch_units[column] else times.in_utc(result, header)
 
     def _on_dates(self, column: str) -> pa.Array:
         clocks = null_where(matches(self.text(column), numbers.GAP), self.text(column))
-        if not (dates := self.date_column(column)):
+        if not (days := self.date_column(column)):
             raise CellError(
                 pc.indices_nonzero(clocks.is_valid())[0].as_py(), "is a time of day, and no column is named date"
             )
-        midnights = self.times(dates)
-        with self.reading(dates):
+        with self.reading(days):
+            midnights = self._times(days, "")
             refuse(pc.and_(midnights.is_null(), clocks.is_valid()), "should hold the row's date")
-        return pc.add(midnights, times.since_midnight(clocks))
+        return times.on_days(midnights, clocks, column if times.HEADER_ZONE.search(column) else days)
 
     def _numeric(self, column: str, cells: pa.Array) -> pa.Array:
         """Integers where all cells are, and otherwise number text with a decimal point."""

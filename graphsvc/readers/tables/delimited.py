@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TextIO
 
@@ -24,6 +24,7 @@ MAX_COLUMNS = 50_000  # each takes about 10 KB, however few its rows
 MAX_EMPTY_CELLS = 20_000_000  # in a block; Arrow fills each empty line to the width of the header
 _SAMPLE_ROWS = 200
 _TITLE_ROWS = 30
+_NOT_UTF8 = "the text isn't UTF-8; save the file as UTF-8"
 _END = "\x1eend"  # a row put after each block: if Arrow doesn't report it, an open quote swallowed it
 
 
@@ -48,12 +49,13 @@ def read_delimited(head: str, rest: TextIO, name: str) -> Iterator[TableChunk]:
         raise UnknownFormatError(
             f"{name}, row {layout.header_row}: over {MAX_COLUMNS:,} columns; save it with a row for each value"
         )
-    conventions = Conventions(layout.separator)
+    conventions, written = Conventions(layout.separator), layout.header
+    layout = replace(layout, header=[cell.encode(errors="replace").decode() for cell in written])
     body = "".join(head.split("\n", layout.header_line)[layout.header_line :])
     row = layout.header_row + 1
     for block in _blocks(body, rest):
         table, skipped, problem = _parse(block, layout, row)
-        if problem:
+        if problem := problem if layout.header == written else f"row {layout.header_row}: {_NOT_UTF8}":
             # The header goes first, so that a file which is no table of ours is skipped and not reported as broken.
             yield from chunks(name, furniture.tidy(table[:0], integers([]), layout.header)[0], [], conventions)
             raise InputError(f"{name}, {problem}")
@@ -71,14 +73,7 @@ def _layout(head: str, separator: str) -> Layout | None:
     try:
         for number, cells in enumerate(islice(reader, _SAMPLE_ROWS), 1):
             if filled := sum(bool(cell.strip()) for cell in cells):
-                rows.append(
-                    (
-                        number,
-                        reader.line_num,
-                        [cell.strip().encode(errors="replace").decode() for cell in cells],
-                        filled,
-                    )
-                )
+                rows.append((number, reader.line_num, [cell.strip() for cell in cells], filled))
     except csv.Error:
         pass  # a cell past the csv module's limit ends the sample
     widths = Counter(len(cells) for _, _, cells, filled in rows if filled > 1)
@@ -145,7 +140,7 @@ def _parse(block: str, layout: Layout, first_row: int) -> tuple[pa.Table, list[i
         data = f"{block}{ending}{_END}\n".encode()
     except UnicodeEncodeError as error:
         row = first_row + block.count("\n", 0, error.start)
-        problems.append(f"row {row}: the text isn't UTF-8; save the file as UTF-8")
+        problems.append(f"row {row}: {_NOT_UTF8}")
         data = f"{_END}\n".encode()
     if block.count("\n\n") * width > MAX_EMPTY_CELLS:
         row = first_row + block.count("\n", 0, block.index("\n\n")) + 1

@@ -10,7 +10,8 @@ from graphsvc.readers.tables.arrays import anywhere, holds, matches, string
 from graphsvc.readers.tables.chunk import TableChunk
 from graphsvc.readers.tables.quantities import is_unit
 
-TOTAL = r"(grand |sub-? ?)?totals?:?"
+_TOTAL_ELSEWHERE = "gesamt(ergebnis|summe)?|summe|total (général|general|geral)|totale( complessivo)?|(eind)?totaal"
+TOTAL = rf"((grand |sub-? ?)?totals?|{_TOTAL_ELSEWHERE}|итого|всего|合计|总计|合計|総計|합계):?"
 FOOTER = re.compile(r"```|\(\d+ rows?\)")  # of a code block, and of psql
 
 
@@ -51,7 +52,7 @@ def labelled(chunk: TableChunk, column: str, pattern: str) -> pa.Array | None:
     if column not in chunk.columns or "string" not in str((cells := chunk.cells(column)).type):
         return None
     cells = cells.cast(pa.string())
-    if not (holds(cells, "l") or holds(cells, "L")):  # each such word has one, and numbers and times seldom do
+    if not holds(cells, "lLmM", or_beyond_ascii=True):  # each such word has one, and numbers and times seldom do
         return None
     words = cells.unique()
     words = words.filter(matches(words, pattern))

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from graphsvc.readers.tables.delimited import read_delimited
 from graphsvc.readers.tables.records import MAX_DOCUMENT, read_records, text_cells
 
 _HEAD = 1 << 18  # characters in which the header must lie
+_AS_JSON = (int, float, list, tuple, dict)
 
 
 class _Rejoined(io.RawIOBase):
@@ -57,7 +59,7 @@ def frame_tables(frame: Any, name: str) -> Iterator[TableChunk]:
     if hasattr(frame, "reset_index"):
         frame = frame.to_frame() if frame.ndim == 1 else frame
         conventions.column_levels = [str(level or "") for level in frame.columns.names]
-        if any(frame.index.names) or frame.index.dtype.kind == "M":
+        if any(frame.index.names) or frame.index.dtype.kind == "M" or _holds_periods(frame.index.dtype):
             kept = [level for level in frame.index.names if level not in frame.columns]
             frame = frame.reset_index(kept if frame.index.nlevels > 1 else None, drop=not kept)
         columns = [_series_cells(series) for _, series in frame.items()]
@@ -72,10 +74,19 @@ def _column_name(column: Any) -> str:
 
 
 def _series_cells(series: Any) -> pa.Array:
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types, such as numeric parent ids beside "root"
-        return text_cells(series.astype(object).where(series.notna(), None))
+    """Intervals, UUIDs and mixed types, such as numeric parent ids beside "root", become text."""
+    with suppress(pa.ArrowException, OverflowError):
+        cells = pa.array(series.dt.to_timestamp() if _holds_periods(series.dtype) else series, from_pandas=True)
+        if not isinstance(
+            cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type, pa.BaseExtensionType
+        ):
+            return cells
+    values = series.astype(object).where(series.notna(), None)
+    return text_cells(value if value is None or isinstance(value, _AS_JSON) else str(value) for value in values)
+
+
+def _holds_periods(dtype: Any) -> bool:
+    return str(dtype).startswith("period")
 
 
 def _read_parquet(start: bytes, stream: BinaryIO, name: str) -> Iterator[TableChunk]:

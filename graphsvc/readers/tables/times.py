@@ -1,14 +1,14 @@
 """Times and durations as people write them, read into nanoseconds."""
 
 import re
-from datetime import date, datetime
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphsvc.model.window import MINUTE, SECOND, epoch_unit
-from graphsvc.readers.tables.arrays import anywhere, integer, integers, null_where, per_distinct, refuse, string
+from graphsvc.readers.tables import dates
+from graphsvc.readers.tables.arrays import integer, integers, null_where, per_distinct, refuse, string
 from graphsvc.readers.tables.numbers import scaled
 
 HOUR = 60 * MINUTE
@@ -26,11 +26,14 @@ _PARTS = (
 )
 # Go prints a name and a monotonic reading after the offset.
 _ZONE = re.compile(r"(?:Z|UTC|GMT)?\s*(?:([+-])(\d\d?):?(\d\d)?(?: \S+)?)?(?: m=\S+)?", re.IGNORECASE)
-_YEAR_LAST = r"^(?P<first>\d\d?)[/-](?P<second>\d\d?)[/-](?:\d\d|\d{4})$"
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s*[a-z+-].*)?", re.IGNORECASE)
-_NAMED_DAY = r"([a-z]+,? )?(\d\d?[ ./-]+[a-z]{3,9}|[a-z]{3,9}\.? \d\d?),?[ /-]\d\d(\d\d)?"
-DATE = re.compile(rf"(\d+[-/.]\d+[-/.]\d+|{_NAMED_DAY})([ T]0?0:00(:00[.0]*)?)?", re.IGNORECASE)
-_NOT_A_TIME = "is not a time; write it like 2024-05-01T12:30:00Z or as an epoch number"
+ZONE_NAMES = r"[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|A[CEW][SD]T|NZ[SD]T|MSK|HKT|SGT"
+_AREAS = "Africa|America|Asia|Australia|Europe|Pacific"
+HEADER_ZONE = re.compile(
+    rf"[ _(\[]+(?:(?P<offset>(?:UTC|GMT) ?[+-]\d\d?(?::?\d\d)?)|(?P<place>(?:{_AREAS})/[\w/-]+)|(?P<name>{ZONE_NAMES}))"
+    r"[)\]]?$"
+)
+LENGTH = r"(?:(?P<days>\d{1,5}) days?,? )?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:[.,]\d+)?)"
 _FIRST_EPOCH = 10**8  # in seconds, 1973; a smaller number is a spreadsheet's day count or a relative time
 _SPREADSHEET_DIGITS = 15
 
@@ -61,8 +64,8 @@ def epoch_times(numbers: pa.Array, named: int | None) -> tuple[pa.Array, int | N
     numbers, sizes = null_where(zero, numbers), null_where(zero, sizes)  # OpenTelemetry writes 0 for no time
     if high is None:
         return pa.nulls(len(numbers), pa.int64()), None
-    if 1990e8 < low <= high < 2100e8 and not named:  # as epoch milliseconds, these would all be in 1976
-        refuse(numbers.is_valid(), "looks like a date with no separators; write it like 2024-05-01T12:30")
+    if not named and str(int(low))[:2] in ("19", "20") and (written := dates.run_together(numbers)) is not None:
+        return written, None
     unit = epoch_unit(high)
     if named and named != unit:
         if low * unit > 1e18 and high * unit < 4e18:
@@ -75,18 +78,22 @@ def epoch_times(numbers: pa.Array, named: int | None) -> tuple[pa.Array, int | N
     return scaled(numbers, unit), unit
 
 
-def written_times(cells: pa.Array, day_first: bool | None) -> tuple[pa.Array, bool | None]:
-    """Nanoseconds, and whether days come before months as far as the column has shown. No zone means UTC."""
+def written_times(cells: pa.Array, day_first: bool | None, header: str = "") -> tuple[pa.Array, bool | None]:
+    """Nanoseconds, and whether days come before months as far as the column has shown.
+
+    A time with no zone is in the one that the `header` names, or else in UTC.
+    """
     for zone in ("UTC", None):
         try:
             cells.drop_null()[:1].cast(pa.timestamp("ns", zone))  # a cast that fails on every cell is slow
-            return cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()), day_first
+            total = cells.cast(pa.timestamp("ns", zone)).cast(pa.int64())
         except pa.ArrowInvalid:
-            pass
-    dates, hours, minutes, seconds, fraction, half, zones = pc.extract_regex(cells, _PARTS).flatten()
+            continue
+        return total if zone else in_utc(total, header), day_first
+    days, hours, minutes, seconds, fraction, half, zones = pc.extract_regex(cells, _PARTS).flatten()
     if day_first is None:
-        day_first = _day_first(dates)
-    total = per_distinct(dates, partial(_midnight, day_first=bool(day_first)), integers)
+        day_first = dates.day_first(days)
+    total = per_distinct(days, partial(dates.midnight, is_day_first=bool(day_first)), integers)
     for part in (
         per_distinct(pc.binary_join_element_wise(hours, half, string(" ")), _hour, integers),
         per_distinct(minutes, lambda text: int(text or 0) * MINUTE, integers),
@@ -95,39 +102,38 @@ def written_times(cells: pa.Array, day_first: bool | None) -> tuple[pa.Array, bo
         pc.negate(per_distinct(zones, _offset, integers)),
     ):
         total = pc.add(total, part)
-    return total, day_first
+    return pc.coalesce(in_utc(null_where(pc.not_equal(zones, string("")), total), header), total), day_first
 
 
-def since_midnight(clocks: pa.Array) -> pa.Array:
-    """Nanoseconds for times of day, less any offset from UTC."""
-    return written_times(pc.binary_join_element_wise(string("1970-01-01"), clocks, string(" ")), None)[0]
+def in_utc(local: pa.Array, header: str) -> pa.Array:
+    """For a column such as `Time (UTC+08:00)` or `Time (Europe/Berlin)`."""
+    if not (zone := HEADER_ZONE.search(header)):
+        return local
+    if zone["offset"]:
+        return pc.subtract(local, integer(_offset(zone["offset"])))
+    if zone["place"]:
+        return pc.assume_timezone(local.cast(pa.timestamp("ns")), zone["place"]).cast(pa.int64())
+    refuse(
+        local.is_valid(), f"is in {zone['name']}, which is no clear time zone; put one like (UTC+01:00) in the header"
+    )
+    return local
 
 
-def _day_first(dates: pa.Array) -> bool | None:
-    first, second = (part.cast(pa.int64()) for part in pc.extract_regex(dates, _YEAR_LAST).flatten())
-    if anywhere(pc.greater(first, integer(12))):
-        return True
-    if anywhere(pc.greater(second, integer(12))):
-        return False
-    refuse(pc.not_equal(first, second), "could be day/month or month/day; write dates like 2024-05-01")
-    return None
+def on_days(midnights: pa.Array, clocks: pa.Array, header: str) -> pa.Array:
+    """Nanoseconds for times of day."""
+    days = midnights.cast(pa.timestamp("ns")).cast(pa.date32(), safe=False).cast(pa.string())
+    return written_times(pc.binary_join_element_wise(days, clocks, string(" ")), None, header)[0]
 
 
-def _midnight(text: str, day_first: bool) -> int:
-    words = list(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower())))
-    if words and words[0][:3] in ("mon", "tue", "wed", "thu", "fri", "sat", "sun"):
-        del words[0]
-    spelled = " ".join("sep" if word == "sept" else word for word in words)
-    numeric = "%d %m" if day_first or "." in text else "%m %d"  # dates with dots have the day first everywhere
-    starts = (numeric, "%d %b", "%d %B", "%b %d", "%B %d")
-    for layout in ("%Y %m %d", "%Y %b %d", *(f"{start} {year}" for year in ("%Y", "%y") for start in starts)):
-        try:
-            day = datetime.strptime(spelled, layout).date()
-        except ValueError:
-            continue
-        if 1700 < day.year < 2250:  # what nanoseconds in 64 bits can hold
-            return (day - date(1970, 1, 1)).days * 24 * HOUR
-    raise ValueError(_NOT_A_TIME)
+def with_units(cells: pa.Array) -> pa.Array:
+    """The cells, with a length such as `0:01:30` or pandas' `0 days 00:01:30` written in `ns`."""
+    days, hours, minutes, seconds = pc.extract_regex(cells, f"^{LENGTH}$").flatten()
+    total = pc.utf8_slice_codeunits(seconds, 0, 2).cast(pa.int64())
+    for part, size in ((pc.utf8_lpad(days, 1, "0"), 86_400), (hours, 3600), (minutes, 60)):
+        total = pc.add(total, pc.multiply(part.cast(pa.int64()), integer(size)))
+    fraction = pc.utf8_slice_codeunits(pc.utf8_rpad(seconds, 12, "0"), 3, 12)
+    written = pc.binary_join_element_wise(total.cast(pa.string()), fraction, string(" ns"), string(""))
+    return pc.coalesce(written, cells)
 
 
 def _hour(text: str) -> int:
