@@ -4,6 +4,7 @@ The values that other sources gave stay behind it in the same chunk, so that pru
 An append adds a small chunk to its feed and reads none. Small chunks are joined once there are many.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -12,7 +13,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from graphsvc.model.errors import InputError
 from graphsvc.model.iris import digest
+from graphsvc.model.spans import LIVE_SOURCES
 from graphsvc.model.window import EARLIEST, LATEST, Window
 from graphsvc.store import Change, Reader
 from graphsvc.store import samples as stored
@@ -23,6 +26,9 @@ from graphsvc.store.types import with_times
 FEED_IRI = "urn:graphsvc:feed:"
 CHUNK_IRI = "urn:graphsvc:chunk:"
 MOST_LOOSE = 16
+CLASH_SHARE = 0.25
+
+log = logging.getLogger("graphsvc")
 
 Row = dict[str, Any]
 
@@ -32,6 +38,9 @@ _FEED_COLUMNS = FEED.columns("id", "service", "instance", "loose", *_EMPTY_FEED)
 
 def feed_id(service: str | None, instance: str | None) -> str:
     return FEED_IRI + digest(service, instance)
+
+
+_UNNAMED_FEED = feed_id(None, None)
 
 
 def add(change: Change, reader: Reader, series: pa.Table, *parts: Samples, sources: Sequence[str] = ("",)) -> None:
@@ -53,6 +62,8 @@ def add(change: Change, reader: Reader, series: pa.Table, *parts: Samples, sourc
         merged = _in_order(Given.concat([held, new.pop(id)]))
         if np.array_equal(merged.source, held.source) and np.array_equal(merged.samples.value, held.samples.value):
             continue
+        if id == _UNNAMED_FEED:
+            _check_clashes(merged, set(sources) - {*LIVE_SOURCES})
         chunks = list(cut(feed, merged))
         loose = [chunk for chunk in feed.get("loose") or () if chunk not in rewritten[id]]
         feeds[id] = feed | {
@@ -111,6 +122,20 @@ def _to_rewrite(reader: Reader, feeds: dict[str, Row], new: dict[str, Given]) ->
             if chunk["feed"] in spans and spans[chunk["feed"]].overlaps(Window(chunk["start_ns"], chunk["end_ns"])):
                 found[chunk["feed"]].add(chunk["id"])
     return {id: sorted(chunks) for id, chunks in found.items()}
+
+
+def _check_clashes(merged: Given, loading: set[str]) -> None:
+    """A correction changes a few values. Files that disagree on many, and name no machine, may each be of another."""
+    hidden = np.flatnonzero(~merged.samples.is_last()[:-1] & (np.diff(merged.samples.value) != 0))
+    pairs, counts = np.unique([merged.source[hidden], merged.source[hidden + 1]], axis=1, return_counts=True)
+    totals = np.bincount(merged.source)
+    for (earlier, later), count in zip(pairs.T, counts, strict=True):
+        old, new = merged.names[earlier], merged.names[later]
+        if new in loading and count > CLASH_SHARE * totals[earlier]:
+            advice = "if each file is of another machine, load them with --map 'instance={file}'"
+            if old in loading:
+                raise InputError(f"{old} and {new} differ in {count:,} values of the same series and times; {advice}")
+            log.warning("%s replaced %d values of %s; %s", new, count, old, advice)
 
 
 def _in_order(given: Given) -> Given:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +51,7 @@ def plan(reader: Reader, rows: pa.Table, sources: pa.Array) -> Change:
     rows = rows.add_column(0, "id", iris(SPAN_IRI, rows["trace_id"], rows["span_id"]))
     stored_traces = reader.nodes(TRACE, iris(TRACE_IRI, rows["trace_id"].unique()))
     stored = stored_spans(reader, stored_traces)
-    spans = _merged(stored, rows)
+    spans = _merged(_corrected(stored.select(_STATED), stored_traces, rows, sources), rows)
     spans = with_times(spans).append_column("duration_ns", pc.subtract(spans["end_ns"], spans["start_ns"]))
 
     change = Change()
@@ -66,7 +67,19 @@ def plan(reader: Reader, rows: pa.Table, sources: pa.Array) -> Change:
 
 
 def _merged(stored: pa.Table, rows: pa.Table) -> pa.Table:
-    return fragments.adopt_shared_children(fragments.merge(pa.concat_tables([stored.select(_STATED), rows])))
+    return fragments.adopt_shared_children(fragments.merge(pa.concat_tables([stored, rows])))
+
+
+def _corrected(stored: pa.Table, traces: pa.Table, rows: pa.Table, sources: pa.Array) -> pa.Table:
+    """The stored spans. A file that is loaded again replaces those that it alone gave, and is not merged with them."""
+    files = pa.array([name for name in sources.unique().to_pylist() if PurePath(name).is_absolute()], pa.string())
+    if not len(stored) or not len(files):
+        return stored
+    alone = traces.filter(pc.and_(traces["copies"].is_null(), pc.is_in(traces["source"], files)))
+    is_again = pc.equal(sources, alone["source"].take(pc.index_in(rows["trace_id"], alone["trace_id"])))
+    whole = rows.filter(is_again).filter(pc.field("start_ns").is_valid() & pc.field("end_ns").is_valid())
+    place = pc.add(pc.index_in(stored["id"], whole["id"]), len(stored))
+    return pa.concat_tables([stored, whole]).take(pc.coalesce(place, pa.array(np.arange(len(stored)))))
 
 
 def stored_spans(reader: Reader, traces: pa.Table, columns: tuple[str, ...] = ()) -> pa.Table:

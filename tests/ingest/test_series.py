@@ -4,6 +4,7 @@ import pytest
 import graphsvc
 from graphsvc.analysis.series import Feeds
 from graphsvc.ingest.chunks import MOST_LOOSE
+from graphsvc.model.errors import InputError
 from graphsvc.model.window import ALL_TIME, MINUTE, SECOND
 from graphsvc.store import samples
 from tests.graph_contents import contents
@@ -93,3 +94,22 @@ def test_an_export_has_the_series_and_loads_back(embedded, tmp_path):
         assert contents(copy.store, without) == contents(embedded.store, without)
         put(copy, *pod("cart", busy=[(200, 220)]))
         assert contents(copy.store, ["time"]) == contents(embedded.store, ["time"])
+
+
+def test_files_of_several_machines_do_not_replace_each_other_unnoticed(embedded, tmp_path, caplog):
+    def saved(name, values):
+        (file := tmp_path / f"{name}.csv").write_text(
+            "time,cpu\n" + "".join(f"{1700000000 + n},{v}\n" for n, v in values)
+        )
+        return file
+
+    one, other = (saved(name, enumerate(range(first, first + 8))) for name, first in (("web1", 10), ("web2", 20)))
+    with pytest.raises(InputError, match=r"web1\.csv and .*web2\.csv differ in 8 values.*instance=\{file\}"):
+        embedded.load(one, other)
+    embedded.load(one, saved("fix", [(3, 0)]))
+    assert frame(embedded)["cpu"].tolist() == [10, 11, 12, 0, 14, 15, 16, 17] and not caplog.text
+    embedded.load(other)
+    assert "web2.csv replaced 7 values of" in caplog.text
+    embedded.load(one, other, mapping={"instance": "{file}"})
+    firsts = {feed.instance: each["cpu"].iloc[0] for feed, each in Feeds(embedded.store).frames(ALL_TIME).items()}
+    assert firsts == {None: 20, "web1": 10, "web2": 20}

@@ -125,3 +125,14 @@ def test_every_sample_file_loads(graph, data):
     revision = graph.store.revision()
     graph.load([loaded.source for loaded in report.loaded])
     assert graph.store.revision() == revision
+
+
+def test_a_corrected_file_replaces_its_spans(graph, tmp_path):
+    header = "trace_id,span_id,parent_id,service,start,duration_ms,status\na,1,,web,2024-03-15 11:00,500,OK\n"
+    (file := tmp_path / "spans.csv").write_text(header + "a,2,,crat,2024-03-15 10:00,10000,ERROR\n")
+    graph.load(file)
+    file.write_text(header + "a,2,1,cart,2024-03-15 11:00,100,OK\n")
+    graph.load(file)
+    with graphsvc.open(tmp_path / "expected") as expected:
+        expected.load(file)
+        assert contents(graph.store, ["Service"]) == contents(expected.store, ["Service"])
