@@ -52,7 +52,7 @@ def prune(
     store: Store, recordings_folder: Path, before: TimeLike | None, source: str | None, progress: Progress
 ) -> dict[str, int]:
     """Return the number of nodes deleted, by label, and of samples and dependencies. Models and verdicts stay."""
-    if (before is None) == (source is None):
+    if (before is None) == (source is None) or source == "":
         raise UsageError("say what to delete: either what ended before a time, or what came from a source")
     rows = min(store.batch_rows, BATCH_ROWS)
     deleted: Counter[str] = Counter()
@@ -112,13 +112,14 @@ def _older(store: Store, before: int, rows: int) -> tuple[list[str], list[str], 
 
 
 def _from_source(store: Store, source: str, rows: int) -> tuple[list[str], list[str], list[Plan]]:
-    """A source is any path to a file that was loaded, or the name of what was no file."""
+    """A source is any path to a file or a folder that was loaded, or the name of what was no file."""
     path = Path(source).expanduser().resolve()
 
-    meant = {
-        node_type: [name for name in names if name == source or Path(name).resolve() == path]
-        for node_type, names in _sources(store).items()
-    }
+    def is_meant(name: str) -> bool:
+        is_below = Path(name).is_absolute() and Path(name).is_relative_to(path)
+        return name == source or is_below or Path(name).resolve() == path
+
+    meant = {node_type: list(filter(is_meant, names)) for node_type, names in _sources(store).items()}
     planners: dict[NodeType, Callable[..., Change]] = {
         TRACE: partial(old_traces.from_source, rows=rows),
         LOG: partial(old_traces.logs_from_source, rows=rows),
@@ -151,6 +152,7 @@ def _unknown(source: str, sources: dict[NodeType, set[str]]) -> UsageError:
     names = sorted(set().union(*sources.values()))
     shown = get_close_matches(source, names, SOURCES_SHOWN, cutoff=0)
     more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+    more += "; `graphsvc cypher runs` says which run is which" if sources[RUN] else ""
     listing = f"its sources are {', '.join(shown)}{more}" if names else "it knows no source"
     return UsageError(f"nothing in the store came from {source}; {listing}")
 

@@ -208,4 +208,7 @@ def test_files_of_one_name_are_pruned_apart_and_their_folders_are_not_exported(g
     graph.export("all.ttl")
     assert "monday" not in (tmp_path / "tuesday" / "all.ttl").read_text()
     assert graph.prune(source="spans.parquet")["Trace"] == 3
-    assert graph.prune(source="../monday/spans.parquet")["Trace"] == 2
+    for other in ("", "../mon"):
+        with pytest.raises(UsageError):
+            graph.prune(source=other)
+    assert graph.prune(source="../monday")["Trace"] == 2
