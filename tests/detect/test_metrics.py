@@ -202,10 +202,25 @@ def test_an_index_of_written_times_dates_the_windows():
     expected = detector.windows(later)
     assert expected
     zoned = later.index.tz_localize("UTC").tz_convert("Asia/Tokyo")
-    for index in (later.index.astype(str), zoned.astype(str), later.index.astype(object), later.index.to_period()):
+    arrow = pd.Index(zoned.to_series().convert_dtypes(dtype_backend="pyarrow"))
+    for index in (
+        later.index.astype(str),
+        zoned.astype(str),
+        later.index.astype(object),
+        later.index.to_period(),
+        arrow,
+    ):
         assert detector.windows(later.set_axis(index)) == expected
     with pytest.raises(GraphsvcError, match=r"'01/05/2024 05:00' in row 1.*to_datetime"):
         detector.windows(later.set_axis(later.index.strftime("%d/%m/%Y %H:%M")))
+
+
+def test_an_index_of_day_numbers_or_of_elapsed_times():
+    frame = noise(200).set_axis(pd.date_range("1970-01-01", periods=200))
+    frame.iloc[170:175] += 50
+    indexes = (frame.index, frame.index.strftime("%Y%m%d").astype(int), frame.index - frame.index[0])
+    dated, *others = (MetricDetector().fit(each[:150]).windows(each[150:]) for each in map(frame.set_axis, indexes))
+    assert others == [dated, dated] and dated
 
 
 @pytest.mark.parametrize("per_second", [1, 1.0, 1000, 10**9])

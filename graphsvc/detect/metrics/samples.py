@@ -87,6 +87,13 @@ def _times(index: pd.Index) -> Times:
     """Large numbers are epoch times. Others count minutes: by themselves if they are row numbers, or by position."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
+    elif index.dtype.kind == "M":  # Arrow's times too
+        index = pd.DatetimeIndex(index)
+    elif index.dtype.kind == "m":
+        index = pd.TimedeltaIndex(index) + pd.Timestamp(0)
+    elif index.dtype.kind in "iu" and len(index) and index.min() > 1900_00_00 and index.max() < 2100_00_00:
+        days = pd.to_datetime(index.astype(str), format="%Y%m%d", errors="coerce")
+        index = index if days.hasnans else days
     if isinstance(index, pd.MultiIndex):
         raise UsageError("the index has several levels; keep only the times, with droplevel")
     written = index.dtype.kind == "O" and index.inferred_type not in ("integer", "floating")
