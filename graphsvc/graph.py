@@ -194,8 +194,10 @@ class Graph:
         """Run read-only Cypher, or the query of that name in `cypher/`."""
         self.load_recordings()
         if not re.fullmatch(r"[\w-]+", query):
-            values = {name: library.time_or_same(value) for name, value in (parameters or {}).items()}
-            return self.store.query(query, values, limits)
+            from graphsvc.store import cypher_values, guard
+
+            values = parameters or {}
+            return self.store.query(*cypher_values.prepared(guard.checked(query, values), values), limits)
         named = library.queries().get(query.replace("-", "_"))
         if named is None:
             raise QueryError(f"there is no query named {query}; choose from {', '.join(library.queries())}")

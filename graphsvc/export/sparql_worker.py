@@ -5,6 +5,7 @@ import re
 import secrets
 import tempfile
 import threading
+from bisect import bisect
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
@@ -33,6 +34,13 @@ _TOKEN = re.compile(
     r"(?<!\w)(?P<prefix>[^\W\d_][\w.-]{0,200}+|):(?:[\w:%-]|\\.|\.(?=\w))*+",
     re.DOTALL,
 )
+_DATE_TIME = r"""(?:xsd:dateTime|<http://www.w3.org/2001/XMLSchema#dateTime>)"""
+_TIME = rf"""(?:["'][-+:.\dTZ]{{19,40}}["']\^\^{_DATE_TIME}|{_DATE_TIME}\(["'][-+:.\dTZ]{{19,40}}["']\))"""
+_VARIABLE, _OPERATOR = r"[?$]\w++", r"\s*+([<>]=?|!?=)\s*+"
+_TIMES_COMPARED = re.compile(
+    rf"(?<=[(&|,])\s*+(?:({_VARIABLE}){_OPERATOR}({_TIME})|({_TIME}){_OPERATOR}({_VARIABLE}))(?=\s*+[)&|,])"
+)
+_UTC = "'PT0S'^^<http://www.w3.org/2001/XMLSchema#dayTimeDuration>"
 MAX_DEPTH = 100
 STACK_BYTES = 1 << 30  # the engine recurses once for each term of a chain such as `a || b || c`
 IN_MEMORY_BYTES = 100 << 20  # on disk: about a million triples
@@ -60,7 +68,7 @@ def _run(view: str, query: str, options: dict[str, list[str]], prefixes: dict[st
         _refuse_service(query, prefixes)
         opened = _open(view)
         opened.count_query()
-        result = opened.store.query(_with_columns_in_order(query, prefixes), prefixes=prefixes, **graphs)
+        result = opened.store.query(_in_utc(_with_columns_in_order(query, prefixes)), prefixes=prefixes, **graphs)
         if isinstance(result, ox.QueryBoolean):
             return bool(result)
         if isinstance(result, ox.QuerySolutions):
@@ -98,6 +106,20 @@ def _with_columns_in_order(query: str, prefixes: dict[str, str]) -> str:
     written = dict.fromkeys([*(match["variable"] for match in _TOKEN.finditer(query)), *in_scope])
     names = " ".join(f"?{name}" for name in written if name in in_scope)
     return f"{star[1]} {names or '*'} {query[star.end() :]}"
+
+
+def _in_utc(query: str) -> str:
+    """The engine can't order a time that has a zone and a nearby one that has none, and would drop the row."""
+    quoted = [match.span() for match in _TOKEN.finditer(query) if match[0][0] in "\"'#"]
+
+    def adjusted(match: re.Match[str]) -> str:
+        before = bisect(quoted, (match.start(),))
+        if before and quoted[before - 1][1] > match.start():
+            return match[0]
+        left, operator, right = filter(None, match.groups())
+        return f"ADJUST({left}, {_UTC}) {operator} ADJUST({right}, {_UTC})"
+
+    return _TIMES_COMPARED.sub(adjusted, query)
 
 
 def _refuse_service(query: str, prefixes: dict[str, str]) -> None:

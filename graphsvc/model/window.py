@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -14,6 +15,7 @@ MINUTE = 60 * SECOND
 # Far enough inside int64 that adding a margin to either can't overflow.
 EARLIEST, LATEST = -9 * 10**18, 9 * 10**18
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_RUN_TOGETHER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 
 TimeLike = str | datetime | int | float
 
@@ -36,6 +38,8 @@ def to_ns(time: TimeLike) -> int:
 
 
 def _text_ns(text: str) -> int:
+    if _RUN_TOGETHER.fullmatch(text):  # as epoch times, these would be in the 1970s
+        return _datetime_ns(datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S"))
     try:
         number = Decimal(text)
     except InvalidOperation:
@@ -45,7 +49,7 @@ def _text_ns(text: str) -> int:
 
 def _datetime_ns(time: datetime) -> int:
     aware = time if time.tzinfo else time.replace(tzinfo=UTC)
-    return (aware - _EPOCH) // timedelta(microseconds=1) * 1000
+    return int((aware - _EPOCH) // timedelta(microseconds=1)) * 1000  # pandas' NaT gives NaN
 
 
 def to_datetime(nanoseconds: int) -> datetime:

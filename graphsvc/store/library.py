@@ -14,7 +14,6 @@ from graphsvc.model.errors import QueryError
 from graphsvc.model.window import EARLIEST, LATEST, to_datetime, to_ns
 
 _PARAMETER = re.compile(r"\$(?P<name>\w+) \((?P<type>\w+)\)(?: = (?P<default>\S*))?: (?P<meaning>.+)")
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
 _OPEN_ENDS = {"earliest": EARLIEST, "latest": LATEST}
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "text": str,
@@ -67,11 +66,6 @@ def queries(folder: str = "") -> dict[str, NamedQuery]:
     found = (file for file in files("graphsvc.cypher").joinpath(folder).iterdir() if file.name.endswith(".cypher"))
     parsed = (_parse(file.name.removesuffix(".cypher"), file.read_text(encoding="utf-8")) for file in found)
     return {query.name: query for query in sorted(parsed, key=lambda query: query.name)}
-
-
-def time_or_same(value: Any) -> Any:
-    """A parameter of a query with no header. JSON and command lines have no time type, so ISO text stands for one."""
-    return to_datetime(to_ns(value)) if isinstance(value, str) and _ISO_TIME.fullmatch(value) else value
 
 
 def internal(name: str) -> str:

@@ -204,3 +204,19 @@ def test_an_undeclared_prefix_is_named_with_the_line_to_add(graph, tmp_path):
         graph.sparql("SELECT * { ?s my-own:p/:q ?service }")
     with pytest.raises(QueryError, match="not valid SPARQL"):
         graph.sparql("prefix a: <urn:a> SELECT * { _:b a:b:c 'd:e', <f:g>, span:h:i # j:k")
+
+
+def test_a_time_with_no_zone_is_in_utc(embedded, tmp_path):
+    times = ("2024-05-01T10:00:00", "2024-05-01T11:00:00Z", "2024-05-01T13:00:00+01:00")
+    body = "".join(f"activity(ex:a{number}, {time}, -)" for number, time in enumerate(times))
+    (file := tmp_path / "a.provn").write_text(f"document prefix ex <http://example.org/> {body} endDocument")
+    embedded.load(file)
+    for zone in ("", "Z"):
+        for bound in (f'"2024-05-01T10:30:00{zone}"^^xsd:dateTime', f"xsd:dateTime('2024-05-01T10:30:00{zone}')"):
+            tests = (f"?t >= {bound}", f"true && {bound} > ?t")
+            counts = [
+                rows(embedded, f"SELECT (COUNT(*) AS ?n) {{ ?a prov:startedAtTime ?t FILTER({t}) }}") for t in tests
+            ]
+            assert counts == [[[2]], [[1]]]
+    text = '(?t > "2024-05-01T10:30:00"^^xsd:dateTime)'
+    assert rows(embedded, f"SELECT ('{text}' AS ?text) {{}}") == [[text]]

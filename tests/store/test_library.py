@@ -1,16 +1,20 @@
 import json
+from datetime import date
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import graphsvc
 from graphsvc.model.errors import QueryError
+from graphsvc.model.window import SECOND
 from graphsvc.store import Change, Limits, library
 from graphsvc.store.schema import ENTITY, WAS_DERIVED_FROM
 from tests.metric_samples import pod, put
 from tests.recording_samples import early_hog
-from tests.span_samples import Fault, shop_spans
+from tests.span_samples import START_NS, Fault, shop_spans
 
 MANUAL = Path(__file__).parents[2] / "docs" / "queries.md"
 EX = "http://example.org/"
@@ -107,6 +111,17 @@ DIFFERENCES = {  # Neo4j's answer, then the embedded engine's
     "RETURN [x IN [1] | x + 1]": ([2], QueryError),
     "CALL { RETURN 1 AS one } RETURN one": (1, QueryError),
     "WITH {key: 1} AS map RETURN map['key']": (1, QueryError),
+    "RETURN toInteger('1')": (1, QueryError),
+    "RETURN CAST('1' AS INT64)": (QueryError, 1),
+    "RETURN round(1.4)": (1, QueryError),
+    "RETURN round(1.4, 0)": (1, 1),
+    "MATCH (s:Span) RETURN s.start_time.hour": (12, QueryError),
+    "MATCH (s:Span) RETURN date_part('hour', s.start_time)": (QueryError, 12),
+    "MATCH (s:Span) RETURN s.start_time + duration('PT30M') > s.end_time": (True, QueryError),
+    "MATCH (s:Span) RETURN s.start_time + interval('30 minutes') > s.end_time": (QueryError, True),
+    "MATCH (s:Span) RETURN count(DISTINCT date(s.start_time))": (1, QueryError),
+    "MATCH (s:Span) RETURN count(DISTINCT date_trunc('day', s.start_time))": (QueryError, 1),
+    "WITH 1 AS one ORDER BY one RETURN one": (1, QueryError),
 }
 
 
@@ -123,6 +138,30 @@ def test_the_manuals_differences_hold(graph):
     assert {query: answer(query) for query in DIFFERENCES} == expected
 
 
+def test_text_is_a_time_where_it_is_compared_with_one(graph):
+    spans = shop_spans(seconds=2, traces_per_second=1)
+    graph.load(spans.set_column(spans.column_names.index("operation"), "operation", [["at 2024-05-01T12:00Z"] * 26]))
+
+    def count(condition, value=None):
+        return graph.query(f"MATCH (s:Span) WHERE {condition} RETURN count(*)", {"value": value}).rows[0][0]
+
+    later = count(f"s.start_ns >= {START_NS + SECOND}")
+    assert 0 < later < 26
+    moment = "2024-05-01T13:00:01+01:00"
+    assert count(f"s.start_time >= '{moment}'") == count(f"'{moment}' <= s.start_time") == later
+    for value in (moment, pd.Timestamp(moment), np.datetime64("2024-05-01T12:00:01", "ns")):
+        assert count("s.start_time >= $value", value) == later
+    for value in ("2024-05-01", date(2024, 5, 1)):
+        assert count("s.start_time >= $value AND s.end_time < '2024-05-02'", value) == 26
+    assert count("s.operation CONTAINS $value", "2024-05-01T12:00Z") == 26
+    assert count("s.operation <> $value", "2024-05-01T12:00Z") == 26
+
+    starts = spans["start_ns"].to_numpy()
+    assert count("s.start_ns = $value", starts.min()) == 1
+    for many in (np.array, pd.Series, set):
+        assert count("s.start_ns IN $value", many(starts)) == count("s.status IN $value", many(["ok", "unset"])) == 26
+
+
 def test_lineage_tells_an_unknown_id_from_one_with_no_sources(graph, tmp_path):
     (tmp_path / "run.provn").write_text(RUN)
     graph.load(tmp_path / "run.provn")
@@ -137,3 +176,10 @@ def test_a_trace_is_found_by_its_id_as_its_file_wrote_it(graph, tmp_path):
     graph.load(file)
     ids = ("8CE8", "8ce8".zfill(32), "1" + "8ce8".zfill(32))
     assert [len(graph.query("trace_spans", {"trace_id": id}).rows) for id in ids] == [1, 1, 0]
+
+
+def test_a_windows_bounds_as_people_type_them(embedded):
+    embedded.load(shop_spans(seconds=1))
+    assert embedded.query("services", {"start": "20240501", "end": 202405011201}) == embedded.query("services")
+    with pytest.raises(graphsvc.GraphsvcError, match="NaT is not a time"):
+        embedded.diagnose(pd.NaT)

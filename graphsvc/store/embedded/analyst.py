@@ -50,7 +50,9 @@ def _rows(result: ladybug.QueryResult) -> list[list[Any]]:
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+    """With the next two where it announces them, as it does a function's given and expected types."""
+    first, *others = str(error).split("\n")
+    return " ".join(" ".join([first, *others[:2]]).split()) if first.endswith(":") else first
 
 
 def _plain(value: Any) -> Any:
