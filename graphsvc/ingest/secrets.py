@@ -31,6 +31,8 @@ _CLEAR_KEY = re.compile(rf"(?i)(?:{_CLEAR})$")
 _NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+)?")  # a count or a time, as in `time_to_first_token`
 _URL_PASSWORD = r"""(://[^\s/:?#"]{0,256}:)(?:[^\s/"\d][^\s/"]{0,1000}|[^\s/?#"]{1,1000})(@)"""
 _NAMED = rf"(?:{_USUAL}|pwd)"
+_OPTION = rf"(?:--[\w.-]{{0,64}}|-){_NAMED}"  # of a command line
+_IS_OPTION = re.compile(f"(?i){_OPTION}").fullmatch
 # In each, the secret lies between two groups. These patterns suit both Python and Arrow.
 _IN_TEXT = (
     _URL_PASSWORD,
@@ -41,6 +43,8 @@ _IN_TEXT = (
     rf"""({_NAMED}=)(?:[^\s&;"'?$\d.]|[\d.]{{1,64}}[^\s&;,)"'\d.]|\d{{10}})[^\s&;"']*()""",
     r"""([?&;](?:key|sig|auth|(?:x-amz-|x-goog-)?signature|j?session_?id)=)[^\s&;"'#]+()""",
     r"""((?:authorization[:=] ?(?:basic|bearer|token)|api[-_]?key:) )[^\s"',]+()""",
+    rf"""((?:^|[\s"']){_OPTION}(?: |', '|", ?"))[^\s"'-][^\s"']*()""",
+    r"""(pass(?:word|wd|phrase) ?: )[^\s"'\[]+()""",
     r"""(\bbearer )[\w.~+/=-]{16,}()""",
     r"""(cookie: )[\w.-]{1,256}=[^\r\n"']*()""",
 )
@@ -79,7 +83,9 @@ def _value(key: str, value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _value(name, each) for name, each in value.items()}
     if isinstance(value, list):
-        return [_value("", each) for each in value]
+        is_secret = [False, *(isinstance(each, str) and _IS_OPTION(each) for each in value)]
+        pairs = zip(is_secret, value, strict=False)
+        return [MASK if hide and not str(each).startswith("-") else _value("", each) for hide, each in pairs]
     return _text(value) if isinstance(value, str) else value
 
 

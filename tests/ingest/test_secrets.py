@@ -55,12 +55,24 @@ def test_a_key_names_a_secret(key, value):
         "Authorization: Basic %s",
         "refused Bearer %s",
         "Cookie: session=%s",
+        "app --db-password %s --verbose",
+        "Command '['login', '--token', '%s']' failed",
+        "login password: %s",
     ],
 )
 def test_a_text_keeps_all_but_its_secret(text):
     expected = "Cookie: REDACTED" if text.startswith("Cookie") else text % "REDACTED"
     stated = {"a": text % SECRET, "b": {"c": [text % SECRET]}}
     assert masked(stated) == {"a": expected, "b": {"c": [expected]}}
+
+
+def test_the_argument_after_an_option_that_names_a_secret():
+    arguments = ["app", "--password", SECRET, "--no-token", "--port", "80"]
+    assert masked({"process.command_args": arguments})["process.command_args"] == [
+        *arguments[:2],
+        "REDACTED",
+        *arguments[3:],
+    ]
 
 
 def test_what_is_no_secret_stays():
@@ -72,6 +84,7 @@ def test_what_is_no_secret_stays():
         "db.statement": "SELECT 1 FROM users WHERE password=? AND token=$2",
         "error": "invalid token: expired",
         "cache.key": "cart:7",
+        "command": "app --max-tokens 100 --token-file a.txt, then a one-time-password check",
     }
     assert masked(stated) == stated
 
