@@ -133,6 +133,7 @@ class _Search:
             trace_ids=traces,
             window=self._period(own, inside, taken / reached / usual if usual else math.inf),
             is_error=is_error,
+            silent_ns=tuple(np.sort(steps.time[own]).tolist()) if name.then == SILENCE else (),
         )
 
 

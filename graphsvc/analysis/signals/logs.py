@@ -1,7 +1,11 @@
 """Logs as a signal. They are held against the trained model or, where that is too small, a sample of the store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphsvc.analysis.logs import Records
 from graphsvc.analysis.signals.base import Request
@@ -10,11 +14,14 @@ from graphsvc.detect.logs_normal import LOG_STEPS, LogNormal
 from graphsvc.model.diagnosis import Anomaly
 from graphsvc.model.logs import LogChange
 from graphsvc.model.subgraph import Subgraph
-from graphsvc.model.window import Window
+from graphsvc.model.window import MINUTE, Window
 from graphsvc.rca.logs import StrayChange
-from graphsvc.store.schema import SERVICE
+from graphsvc.store.schema import SERVICE, SPAN
 
 ENOUGH_RECORDS = 50_000  # a model of fewer can't tell a rare step from one that never happens
+MOST_BROKEN = 0.1  # of the times between silent calls in which a service logs, if the silence is a gap in its logs
+
+Search = Callable[[pa.Table, LogNormal, Window], list[LogChange]]
 
 
 class Logs:
@@ -31,7 +38,7 @@ class Logs:
         pages, found = self._records.pages(window), list[LogChange]()
         for done, page in enumerate(pages):
             self._request.progress("Searching logs for anomalies", done / len(pages))
-            found += strong_changes(self._records.around(page), self._normal(), page)
+            found += self._search(strong_changes, page, self._normal())
         return to_anomalies(found)
 
     def extend(self, subgraph: Subgraph, anomalies: Sequence[Anomaly]) -> Subgraph:
@@ -39,10 +46,32 @@ class Logs:
         if not (pages := self._records.pages(window)):
             return subgraph
         normal = self._normal(window)
-        found = [each for page in pages for each in changes(self._records.around(page), normal, page)]
+        found = [each for page in pages for each in self._search(changes, page, normal)]
         strays = self._strays({each.service for each in found}, window) if len(subgraph.spans) else set()
         found = [StrayChange(**vars(each)) if each.service in strays else each for each in found]
         return replace(subgraph, log_changes=sorted(found, key=lambda change: -change.strength))
+
+    def _search(self, find: Search, page: Window, normal: LogNormal) -> list[LogChange]:
+        records = self._records.around(page)
+        return [each for each in find(records, normal, page) if not (each.silent_ns and self._is_gap(each, records))]
+
+    def _is_gap(self, silence: LogChange, records: pa.Table) -> bool:
+        """Whether the service did answer, and logged nothing else either. Its logs are then late, or were lost."""
+        spans = self._request.store.nodes(
+            SPAN,
+            silence.trace_ids,
+            by="trace_id",
+            within=("start_ns", silence.silent_ns[0] - MINUTE, silence.silent_ns[-1] + MINUTE),
+            columns=("service", "instance", "status"),
+        ).filter(pc.field("service") == silence.service)
+        if not len(spans) or "error" in spans["status"].to_pylist():
+            return False
+        own = records.filter(pc.field("service") == silence.service)
+        if (of_instances := pc.is_in(own["instance"], spans["instance"])).to_numpy().any():
+            own = own.filter(of_instances)
+        between = np.searchsorted(silence.silent_ns, own["time_ns"].to_numpy())
+        broken = np.unique(between[(between > 0) & (between < len(silence.silent_ns))])
+        return len(broken) <= MOST_BROKEN * len(silence.silent_ns)
 
     def _strays(self, services: set[str], window: Window) -> set[str]:
         """Those that nothing but a file's name gives."""
