@@ -9,7 +9,15 @@ from pathlib import Path
 from graphsvc import rca
 from graphsvc.analysis import incidents, slices
 from graphsvc.analysis.feedback import Verdicts
-from graphsvc.analysis.findings import GIVEN, Finding, diagnosis_id, plan_anomalies, plan_diagnoses
+from graphsvc.analysis.findings import (
+    GIVEN,
+    Finding,
+    detected_earlier,
+    diagnosis_id,
+    plan_anomalies,
+    plan_diagnoses,
+    with_earlier_ids,
+)
 from graphsvc.analysis.signals import SIGNALS
 from graphsvc.analysis.signals.activities import Activities
 from graphsvc.analysis.signals.base import Request
@@ -60,7 +68,8 @@ class Analysis:
             window, spans = self._traces.one(trace_id)
             findings = [self._rank(Subgraph(window, spans), [_given(window)], window, method, trace_id)]
         elif is_open or self._traces.count(window) > MAX_SUBGRAPH_SPANS:  # one fault is unlikely to fill so much
-            findings = list(self._rank_each(incidents.group(*self._search(window)), method))
+            earlier = detected_earlier(self._store, window, method)
+            findings = with_earlier_ids(list(self._rank_each(incidents.group(*self._search(window)), method)), earlier)
         else:
             self._progress("Ranking causes", None)
             self._warn_if_empty(window)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -48,6 +48,10 @@ class Finding:
     is_watched: bool = False
     models: Mapping[str, str] = field(default_factory=dict)  # the checksum of each that it used, by id
 
+    def renamed(self, id: str) -> "Finding":
+        query = self.incident.query.replace(self.incident.id, id)
+        return replace(self, incident=replace(self.incident, id=id, query=query))
+
 
 def diagnosis_id(window: Window, method: str, about: str | None) -> str:
     """`about` is the id of a trace or a run."""
@@ -67,6 +71,30 @@ def plan_anomalies(reader: Reader, searched: Window, anomalies: list[Anomaly], r
         change.delete(DIAGNOSIS, sorted({row["id"] for row in derived if row["method"] != WATCH}))
     _put_anomalies(change, reader, anomalies)
     return change
+
+
+def detected_earlier(reader: Reader, searched: Window, method: str) -> list[dict[str, Any]]:
+    """The diagnoses that earlier searches of these times stored."""
+    columns = ("id", "detector")
+    stored = reader.nodes(ANOMALY, within=("start_ns", searched.start_ns, searched.end_ns), columns=columns).to_pylist()
+    derived = derived_from(reader, [row["id"] for row in stored if row["detector"] != GIVEN])
+    ids = sorted({row["id"] for row in derived if row["method"] == method})
+    return list(reader.nodes(DIAGNOSIS, ids, columns=("id", "start_ns", "end_ns", "run")).sort_by("id").to_pylist())
+
+
+def with_earlier_ids(findings: list[Finding], earlier: list[dict[str, Any]]) -> list[Finding]:
+    """An incident's edges move as data arrives, and an id that is in a ticket must go on working."""
+    free = {row["id"]: row for row in earlier}
+    same = {each.incident.id for each in findings if free.pop(each.incident.id, None)}
+
+    def named(finding: Finding) -> Finding:
+        for id, row in free.items() if finding.incident.id not in same else ():
+            if row["run"] == finding.run and finding.window.overlaps(Window(row["start_ns"], row["end_ns"])):
+                del free[id]
+                return finding.renamed(id)
+        return finding
+
+    return list(map(named, findings))
 
 
 def derived_from(reader: Reader, anomalies: list[str]) -> list[dict[str, str]]:

@@ -49,7 +49,7 @@ def _without_repeats(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     kept, watched = [], defaultdict[tuple[Any, ...], list[Window]](list)
     for row in sorted(rows, key=lambda row: (row["method"] != WATCH, row["start_ns"], row["id"])):
         window, same = Window(row["start_ns"], row["end_ns"]), watched[row["run"], *(row["causes"] or [])[:1]]
-        if row["method"] not in (WATCH, "auto") or not any(map(window.overlaps, reversed(same))):
+        if row["method"] != "auto" or not any(map(window.overlaps, reversed(same))):
             kept.append(row)
             if row["method"] == WATCH:
                 same.append(window)
@@ -58,16 +58,19 @@ def _without_repeats(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _read(reader: Reader, ids: list[str]) -> list[PastIncident]:
     rows = reader.nodes(DIAGNOSIS, ids, columns=("id", "start_ns", "end_ns", "incident")).drop_null().to_pylist()
-    verdicts = Verdicts.read(reader)
-    # An incident can outgrow the window that it had when it was marked.
-    named = {row["about"]: row["verdict"] for row in reader.nodes(VERDICT, columns=("about", "verdict")).to_pylist()}
-    found = {
-        row["id"]: PastIncident(
-            _parse(row["incident"]), _verdict(verdicts, Window(row["start_ns"], row["end_ns"])) or named.get(row["id"])
-        )
-        for row in rows
-    }
+    verdicts = verdicts_on(reader, rows)
+    found = {row["id"]: PastIncident(_parse(row["incident"]), verdicts[row["id"]]) for row in rows}
     return [found[id] for id in ids if id in found]
+
+
+def verdicts_on(reader: Reader, diagnoses: list[dict[str, Any]]) -> dict[str, str | None]:
+    """By id. An incident can outgrow the window that it had when it was marked."""
+    verdicts = Verdicts.read(reader)
+    named = {row["about"]: row["verdict"] for row in reader.nodes(VERDICT, columns=("about", "verdict")).to_pylist()}
+    return {
+        row["id"]: _verdict(verdicts, Window(row["start_ns"], row["end_ns"])) or named.get(row["id"])
+        for row in diagnoses
+    }
 
 
 def _verdict(verdicts: Verdicts, window: Window) -> str | None:

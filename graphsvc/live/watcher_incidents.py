@@ -1,17 +1,21 @@
 """Which stored incident a finding continues. It is settled inside one write, so processes and restarts all agree."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from graphsvc.analysis.feedback import FALSE_ALARM
 from graphsvc.analysis.findings import GIVEN, WATCH, Finding, derived_from, diagnosis_id, plan_diagnoses, widen
+from graphsvc.analysis.history import verdicts_on
 from graphsvc.detect.spans import SLACK_NS
-from graphsvc.model.window import LATEST, MINUTE, Window
+from graphsvc.model.window import LATEST, MINUTE, SECOND, Window
 from graphsvc.store import Change, Reader, Store
 from graphsvc.store.schema import ANOMALY, DIAGNOSIS
 
 RELAPSE_NS = 2 * MINUTE  # the same cause again within this is the same incident
 DRIFT_NS = MINUTE  # how far an incident's edge may move as its data arrives
+SETTLED_NS = 20 * SECOND  # of data, after which the first cause isn't a guess
 
 _SOURCES = """UNWIND $ids AS wanted MATCH (:Diagnosis {id: wanted})-[:WAS_DERIVED_FROM]->(a:Anomaly)
 RETURN DISTINCT a.id AS id"""
@@ -54,7 +58,11 @@ def _plan(reader: Reader, searched: Window, findings: list[Finding]) -> tuple[Ch
     since = min(finding.window.start_ns for finding in findings) - RELAPSE_NS
     rows = reader.nodes(DIAGNOSIS, within=("end_ns", since, LATEST)).to_pylist()
     stored = {row["id"]: row for row in rows if row["method"] == WATCH}
-    parts = _assign(findings, stored, searched)
+    verdicts = verdicts_on(reader, list(stored.values()))
+    dismissed = {
+        id: _leading_signal(json.loads(row["incident"])) for id, row in stored.items() if verdicts[id] == FALSE_ALARM
+    }
+    parts = _assign(findings, stored, dismissed, searched)
     whole, cut = [], []
     for id, own in parts.items():
         row = stored.get(id)
@@ -73,16 +81,22 @@ def _plan(reader: Reader, searched: Window, findings: list[Finding]) -> tuple[Ch
     return change, [finding for finding in whole if finding.incident.id not in stored]
 
 
-def _assign(findings: list[Finding], stored: dict[str, Row], searched: Window) -> dict[str, list[Finding]]:
-    """The findings by the id of their incident."""
+def _assign(
+    findings: list[Finding], stored: dict[str, Row], dismissed: dict[str, str | None], searched: Window
+) -> dict[str, list[Finding]]:
+    """The findings by the id of their incident. `dismissed` has the leading signal of each false alarm."""
     known, parts = dict(stored), dict[str, list[Finding]]()
     for finding in sorted(findings, key=lambda each: each.window):
         cause = finding.incident.causes[0].name
-        continued = [row for row in known.values() if _continues(finding, row, searched)]
+        continued = [
+            row
+            for id, row in known.items()
+            if _continues(finding, row, searched) and not (id in dismissed and _is_news(finding, row, dismissed[id]))
+        ]
         if continued:
-            row = min(continued, key=lambda row: (row["causes"][0] != cause, row["start_ns"], row["id"]))
+            row = min(continued, key=lambda r: (r["causes"][0] != cause, r["id"] in dismissed, r["start_ns"], r["id"]))
         else:
-            id = diagnosis_id(finding.window, WATCH, finding.run)
+            id = diagnosis_id(finding.window, WATCH, finding.run or cause)
             row = vars(finding.window) | {"id": id, "run": finding.run, "causes": [cause]}
         known[row["id"]] = row | vars(Window.spanning([_window(row), finding.window]))
         parts.setdefault(row["id"], []).append(finding)
@@ -96,15 +110,32 @@ def _continues(finding: Finding, row: Row, searched: Window) -> bool:
         return False
     if finding.incident.causes[0].name == row["causes"][0]:
         return bool(gap <= RELAPSE_NS)
-    # More data can change the first cause. But another cause that sets in well after the start is news.
+    # More data can change the first cause. But one that sets in well after the start, or takes over later, is news.
+    if row["end_ns"] - row["start_ns"] > SETTLED_NS and _goes_on(finding, row):
+        return False
     return bool(gap <= SLACK_NS and window.start_ns <= max(row["start_ns"], searched.start_ns) + DRIFT_NS)
+
+
+def _is_news(finding: Finding, false_alarm: Row, signal: str | None) -> bool:
+    """A false alarm may go on, but must not hide what comes after it, or what shows in another way."""
+    incident = finding.incident
+    is_same = incident.causes[0].name == false_alarm["causes"][0] and _leading_signal(incident.to_dict()) == signal
+    is_apart = finding.window.start_ns > false_alarm["end_ns"] + SLACK_NS
+    return is_apart or (_goes_on(finding, false_alarm) and not is_same)
+
+
+def _goes_on(finding: Finding, row: Row) -> bool:
+    return bool(finding.window.end_ns > row["end_ns"] + SECOND)
+
+
+def _leading_signal(incident: dict[str, Any]) -> str | None:
+    return next((each["signal"] for each in incident["causes"][0]["evidence"]), None)
 
 
 def _joined(id: str, window: Window, parts: list[Finding]) -> Finding:
     """The longest part speaks for all."""
     main = max(parts, key=lambda each: each.window.end_ns - each.window.start_ns)
-    query = main.incident.query.replace(main.incident.id, id)
-    incident = replace(main.incident, id=id, start=window.start, end=window.end, query=query)
+    incident = replace(main.renamed(id).incident, start=window.start, end=window.end)
     anomalies = {anomaly.id: anomaly for part in parts for anomaly in part.anomalies}
     return Finding(incident, window, list(anomalies.values()), main.run, is_watched=True, models=main.models)
 

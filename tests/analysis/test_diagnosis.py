@@ -1,12 +1,19 @@
 from datetime import timedelta, timezone
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import graphsvc
 from graphsvc.analysis import traces
+from graphsvc.ingest.loader import write
 from graphsvc.model.errors import UsageError
+from graphsvc.model.logs import LogBatch
+from graphsvc.model.spans import SPANS as SPAN_SCHEMA
+from graphsvc.model.spans import SpanBatch
 from graphsvc.model.window import ALL_TIME, SECOND, Window
 from tests.graph_contents import contents
+from tests.log_samples import shop_logs
 from tests.span_samples import START_NS, Fault, shop_spans
 
 FAULT = Fault("payment", 70, 100)
@@ -27,11 +34,14 @@ def test_a_diagnosis_is_written_back_once_with_what_it_used(graph):
     assert graph.store.revision() == revision
 
 
-def test_a_growing_fault_replaces_its_anomaly_and_diagnosis(graph):
-    for seconds in (85, 180):
+def test_a_growing_fault_replaces_its_anomaly_and_diagnosis_and_keeps_its_id(graph):
+    found = []
+    for seconds in (85, 180, 180):
         graph.load(SPANS.slice(0, seconds * 26))
         [incident] = graph.diagnose()
         assert incident.causes[0].name == "payment"
+        found.append(incident)
+    assert found[0].id == incident.id and found[0].end < incident.end and found[1] == incident
     assert graph.query("MATCH (d:Diagnosis) RETURN d.id").rows == [[incident.id]]
     assert graph.status().nodes["Anomaly"] == 1
 
@@ -80,3 +90,23 @@ def test_a_sample_is_bounded_spread_and_outside_the_window(embedded):
     assert 700 < len(sample) < 1300
     assert min(seconds) < 10 and max(seconds) > 170
     assert not seconds & set(range(72, 99))
+
+
+@pytest.mark.parametrize(("answers", "blamed"), [(True, []), (False, ["stock"])])
+def test_logs_that_are_late_or_lost_are_no_fault_where_the_spans_show_an_answer(embedded, answers, blamed):
+    whole = shop_logs()
+    firsts = whole.group_by(["trace_id", "span_id", "service", "instance"]).aggregate([("time_ns", "min")]).to_pylist()
+    spans = [
+        row | {"start_ns": row["time_ns_min"], "end_ns": row["time_ns_min"] + 1000, "status": "ok"} for row in firsts
+    ]
+    spans = pa.Table.from_pylist([row | {"operation": "serve"} for row in spans], SPAN_SCHEMA)
+
+    def is_kept(time):
+        return (pc.field("service") != "stock") | (pc.field(time) < START_NS + 570 * SECOND)
+
+    batches = [
+        LogBatch(whole.filter(is_kept("time_ns"))),
+        SpanBatch(spans if answers else spans.filter(is_kept("start_ns"))),
+    ]
+    write(embedded.store, [("test", batch) for batch in batches])
+    assert [incident.causes[0].name for incident in embedded.diagnose()] == blamed

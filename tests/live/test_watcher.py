@@ -112,6 +112,30 @@ def test_another_fault_soon_after_is_another_incident(embedded):
     assert len(shop.announced) == 2
 
 
+def test_a_fault_that_takes_over_an_incident_is_announced_as_another(embedded):
+    shop = Shop(embedded, Fault("shipping", 300, 340), Fault("payment", 335, 440, "error"))
+    for second in (330, 360, 400, 470):
+        found = shop.play(second)
+    assert [each.causes[0].name for each in shop.announced] == ["shipping", "payment"]
+    assert {(each.id, each.causes[0].name) for each in found} == {
+        (each.id, each.causes[0].name) for each in shop.announced
+    }
+
+
+@pytest.mark.parametrize("outage", [Fault("payment", 380, 440), Fault("payment", 320, 440, "error")])
+def test_a_false_alarm_does_not_hide_the_outage_after_it(embedded, outage):
+    shop = Shop(embedded, Fault("payment", 300, 320), outage)
+    (first,) = shop.play(322)
+    embedded.mark("false-alarm", first.id)
+    shop.play(410)
+    shop.play(470)
+    assert len(shop.announced) == 2
+    assert {each.incident.id: each.verdict for each in embedded.incidents()} == {
+        first.id: "false-alarm",
+        shop.announced[1].id: None,
+    }
+
+
 def test_two_services_on_one_store_announce_once(graph, store):
     shop = Shop(graph, PAYMENT)
     shop.load(0, 340)
