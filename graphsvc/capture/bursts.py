@@ -35,7 +35,7 @@ class BurstProbes:
         self._hook = self._event
         self._pid = os.getpid()
         self._left = 0
-        self._on = self._hunting = False
+        self._on = self._hunting = self._has_grown = False
         self._credit, self._hunt_credit = 0.0, HUNT_SECONDS
         self._ticks = self._memory = self._waits = 0
         self._cpu = self._watch_until = 0.0
@@ -58,7 +58,8 @@ class BurstProbes:
             if event[:2] != "c_" and self._ledger.functions.of_frame(frame):
                 entering = event == "call"
                 # A generator that is resumed reports a call too, from a RESUME with a nonzero argument.
-                self._ledger.probe(frame, entering, entering and not frame.f_code.co_code[frame.f_lasti + 1])
+                is_call = entering and not frame.f_code.co_code[frame.f_lasti + 1]
+                self._ledger.probe(frame, entering, is_call, argument)
                 self._left -= PROBE_COST
             if self._left <= 0 and not self._exact:
                 sys.setprofile(None)
@@ -83,7 +84,7 @@ class BurstProbes:
             self._hunt_credit -= self._spent()
         elif self._on:
             self._credit -= self._spent()
-        self._on = self._hunting = False
+        self._on = self._hunting = self._has_grown = False
 
     def _spent(self) -> float:
         # One long call into C isn't slowed by the hook, so it costs no more than a tick.
@@ -119,7 +120,9 @@ class BurstProbes:
         if not self._on or time.monotonic() < self._watch_until:
             return
         if self._hunting:
-            if self._ledger.memory - self._memory > BLOCK_BYTES / 4 or self._spent() >= self._hunt_credit:
+            # One more sample after the growth shows whether it is kept, or let go while another function takes more.
+            has_grown, self._has_grown = self._has_grown, self._ledger.memory - self._memory > BLOCK_BYTES / 4
+            if (has_grown and self._has_grown) or self._spent() >= self._hunt_credit:
                 self._end()
         elif self._spent() > 0.002:
             self._end()

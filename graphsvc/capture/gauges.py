@@ -9,6 +9,8 @@ import threading
 import time
 from contextlib import suppress
 
+from graphsvc.capture.heap import Heap
+
 LINUX = sys.platform == "linux"
 
 
@@ -21,15 +23,19 @@ class ProcGauges:
         self._buffer = ctypes.create_string_buffer(512)
         self._start = ctypes.c_long(0)
         self._statm = os.open("/proc/self/statm", os.O_RDONLY)
+        self._heap = Heap()
 
     def _read(self, file: int) -> bytes:
         size = self._pread(file, self._buffer, 512, self._start)
         return self._buffer.raw[: max(size, 0)]
 
     def memory(self) -> int:
-        """Resident bytes, without mapped files."""
+        """Resident bytes, without mapped files and what the heap was seen to free."""
         fields = self._read(self._statm).split()
-        return (int(fields[1]) - int(fields[2])) * mmap.PAGESIZE
+        return (int(fields[1]) - int(fields[2])) * mmap.PAGESIZE - self._heap.freed()
+
+    def note_growth(self) -> None:
+        self._heap.follow()
 
     def cpu(self, thread: int) -> float:
         # The clock's id is built by hand because pthread_getcpuclockid can crash on a thread that has ended.
@@ -65,6 +71,9 @@ class PortableGauges:
 
     def memory(self) -> int:
         return int(self._process.memory_info().rss)
+
+    def note_growth(self) -> None:
+        """Other allocators don't say what they keep."""
 
     def cpu(self, thread: int) -> float:
         return time.process_time() if thread == threading.main_thread().native_id else 0.0

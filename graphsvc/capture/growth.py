@@ -1,7 +1,7 @@
 """Decides whose a change of resident memory is, when not every call was watched."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 Key = tuple[int, int, int, int]  # thread, cell, caller, function
@@ -20,6 +20,10 @@ class Evidence:
     time_ns: int = 0
 
 
+def _of_size(size: int, blocks: Iterable[tuple[int, Key]]) -> list[tuple[int, Key]]:
+    return [block for block in blocks if abs(block[0] - size) <= size * BLOCK_TOLERANCE]
+
+
 class Growth:
     """Watched calls show who keeps memory, and growth while those functions go unwatched is shared out likewise.
 
@@ -30,7 +34,13 @@ class Growth:
         self._evidence: dict[Key, Evidence] = {}
         self._first_seen: dict[tuple[Key, int], int] = {}
         self._blocks: deque[tuple[int, Key]] = deque(maxlen=64)
+        self._results: deque[tuple[int, Key]] = deque(maxlen=8)  # what calls that may return it kept, in all
+        self._call: tuple[int, Key] | None = None
+        self._return_nothing: set[int] = set()
         self._fresh = False
+
+    def returned_nothing(self, function: int) -> None:
+        self._return_nothing.add(function)
 
     def saw(self, key: Key, line: int, now: int) -> None:
         self._first_seen.setdefault((key, line), now)
@@ -38,7 +48,8 @@ class Growth:
     def share(
         self, change: int, key: Key, line: int, now: int, unwatched: Callable[[Key], bool]
     ) -> list[tuple[Key, float]]:
-        if change <= -BLOCK_BYTES and (maker := self._maker(-change)):
+        is_its_own = self._sum_call(change, key) >= 0 and not unwatched(key)
+        if change <= -BLOCK_BYTES and (maker := key if is_its_own else self._maker(-change, key)):
             if maker in self._evidence:
                 self._evidence[maker].kept += change
             return [(maker, change)]
@@ -63,12 +74,26 @@ class Growth:
             self._fresh = True
         return [(key, change)]
 
-    def _maker(self, size: int) -> Key | None:
-        for block in reversed(self._blocks):
-            if abs(block[0] - size) <= size * BLOCK_TOLERANCE:
-                self._blocks.remove(block)
-                return block[1]
-        return None
+    def _sum_call(self, change: int, key: Key) -> int:
+        """The change since another function last made one."""
+        total, last = self._call or (0, key)
+        if last != key and total >= BLOCK_BYTES:
+            self._results.append((total, last))
+        self._call = (total * (last == key) + change, key)
+        return self._call[0]
+
+    def _maker(self, size: int, freed_in: Key) -> Key | None:
+        """A copy is as large as its original. What a caller lets go is more likely a result that it was given."""
+        results = [
+            each for each in self._results if each[1][2] == freed_in[3] and each[1][3] not in self._return_nothing
+        ]
+        if not (fitting := _of_size(size, [*self._blocks, *results])):
+            return None
+        maker = fitting[-1][1]
+        for known in (self._blocks, self._results):
+            if own := [each for each in _of_size(size, known) if each[1] == maker]:
+                known.remove(own[-1])
+        return maker
 
     def tick(self, now: int) -> None:
         for key, evidence in list(self._evidence.items()):

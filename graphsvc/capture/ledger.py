@@ -102,13 +102,15 @@ class Ledger:
         before, state.faults = state.faults, self.gauges.page_faults(state.id)
         return state.faults - before
 
-    def probe(self, frame: FrameType, entering: bool, call: bool = False) -> None:
-        """Observe the current thread as it enters or leaves one of the user's functions."""
+    def probe(self, frame: FrameType, entering: bool, call: bool = False, value: object = None) -> None:
+        """Observe the current thread as it enters one of the user's functions, or leaves it with a `value`."""
         with self.lock:
             now = time.time_ns()
             state = self._threads.get(threading.get_native_id()) or self._state(threading.current_thread())
             since = state.time_ns
             self._charge_time(state, frame.f_back if entering else frame, now)
+            if value is None and not entering:
+                self.growth.returned_nothing(self.functions.of_frame(frame))
             change = self.gauges.memory() - self.memory
             # Memory is the whole process's. Growth by a thread that touched no new page is another thread's.
             if change and (change < 0 or not self.several_in_user_code or self._new_faults(state)):

@@ -70,12 +70,12 @@ class MonitoringProbes:
 
     def _leave(self, code: CodeType, offset: int, value: object) -> None:
         if id(code) in self._codes:
-            self._observe(code, entering=False, call=False)
+            self._observe(code, entering=False, call=False, value=value)
 
-    def _observe(self, code: CodeType, entering: bool, call: bool) -> None:
+    def _observe(self, code: CodeType, entering: bool, call: bool, value: object = None) -> None:
         try:
             frame = sys._getframe(2)
-            self._ledger.probe(frame, entering, call)
+            self._ledger.probe(frame, entering, call, value)
             if self._exact:
                 return
             seen = self._seen[id(code)] = self._seen.get(id(code), 0) + 1

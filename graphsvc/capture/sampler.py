@@ -79,6 +79,8 @@ class Sampler:
         growing = self.ledger.memory > self._peak + BLOCK_BYTES
         if growing or now - self._peak_time > PEAK_SECONDS:
             self._peak, self._peak_time = self.ledger.memory, now
+        if growing:
+            self._gauges.note_growth()
         self.probes.tick(growing)
 
     def flush(self, everything: bool = False) -> None:

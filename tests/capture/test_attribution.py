@@ -21,6 +21,17 @@ def test_a_leak_is_not_charged_to_its_slow_neighbour(tmp_path):
     assert script.total("cpu").most_common(1)[0][0] == "slow"
 
 
+@pytest.mark.parametrize("ending", ["", "; del block"])
+def test_a_leak_of_copies_is_not_charged_to_the_function_whose_freed_blocks_it_fills(tmp_path, ending):
+    script = Script(tmp_path, f"""
+        kept = []
+        def read(): return bytearray(b"x") * 4_000_000
+        def remember(block): kept.append(block.copy())
+        for _ in range(60): block = read(); remember(block); time.sleep(0.03){ending}
+    """)  # fmt: skip
+    assert script.total("memory").most_common(1)[0][0] == "remember"
+
+
 def test_a_call_that_keeps_the_gil_is_charged_after_the_probes_are_spent(tmp_path):
     script = Script(tmp_path, """
         def power(n): return 7 ** n
