@@ -82,7 +82,7 @@ class TableChunk:
         return f"the columns are {shown}" + (", ..." if len(self.columns) > 30 else "")
 
     def after(self, count: int) -> "TableChunk":
-        return replace(self, table=self.table.slice(count), rows=self.rows[count:])
+        return replace(self, table=self.table.slice(count), rows=self.rows[count:]) if count else self
 
     def only(self, kept: pa.Array) -> "TableChunk":
         rows = self.rows if isinstance(self.rows, pa.Array) else arrays.integers(self.rows)
@@ -104,11 +104,9 @@ class TableChunk:
 
     def first(self, column: str) -> str:
         """The first text or time that is no gap."""
-        cells = self.cells(column)
-        if not (pa.types.is_temporal(cells.type) or "string" in str(cells.type)):
-            return ""
-        texts = (text for cell in cells[:_SAMPLE] if cell.is_valid and (text := cell.cast(pa.string()).as_py()))
-        return next((text for text in texts if not re.fullmatch(numbers.GAP, text, re.IGNORECASE)), "")
+        if column not in self._firsts:
+            self._firsts[column] = _first_text(self.cells(column)[:_SAMPLE])
+        return self._firsts[column]
 
     def ids(self, column: str) -> pa.Array:
         """Text that must not have passed through a float. Raw ids of 8 or 16 bytes become hex."""
@@ -208,6 +206,10 @@ class TableChunk:
             raise InputError(f"{self.name}, column {column!r}: {first_line(error)}") from None
 
     @cached_property
+    def _firsts(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
     def _by_spelling(self) -> dict[str, list[str]]:
         alike: dict[str, list[str]] = {}
         for column in self.columns:
@@ -263,6 +265,13 @@ class TableChunk:
 
 def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
+
+
+def _first_text(cells: pa.Array) -> str:
+    if not (pa.types.is_temporal(cells.type) or "string" in str(cells.type)):
+        return ""
+    texts = (text for cell in cells.cast(pa.string()) if (text := cell.as_py()))
+    return next((text for text in texts if not re.fullmatch(numbers.GAP, text, re.IGNORECASE)), "")
 
 
 def _json(value: Any) -> str | None:
