@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,6 +20,10 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         needs_neo4j = parameters.get("store") == "neo4j" or {"local_neo4j", "neo4j_login"} & {*item.fixturenames}
         item.add_marker(pytest.mark.xdist_group("neo4j" if needs_neo4j else item.nodeid.partition("::")[0]))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that the tests import
 
 
 @pytest.fixture(scope="session", autouse=True)

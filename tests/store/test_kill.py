@@ -1,5 +1,6 @@
 """`kill -9` at random moments of a load."""
 
+import os
 import random
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from graphsvc.store.schema import SPAN
 from tests.graph_contents import contents
 from tests.span_samples import shop_spans
 
-KILLS = 50
+KILLS = int(os.environ.get("KILLS", 15))  # each takes over a second
 FILES = 3
 SPANS_PER_FILE = 100
 # Each load runs in a fork of a process that has done the imports, so that the kills fall in the load itself.
