@@ -77,9 +77,8 @@ def _series_cells(series: Any) -> pa.Array:
     """Intervals, UUIDs and mixed types, such as numeric parent ids beside "root", become text."""
     with suppress(pa.ArrowException, OverflowError):
         cells = pa.array(series.dt.to_timestamp() if _holds_periods(series.dtype) else series, from_pandas=True)
-        if not isinstance(
-            cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type, pa.BaseExtensionType
-        ):
+        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        if not isinstance(kind, pa.BaseExtensionType):
             return cells
     values = series.astype(object).where(series.notna(), None)
     return text_cells(value if value is None or isinstance(value, _AS_JSON) else str(value) for value in values)

@@ -30,8 +30,8 @@ CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s*[a-z+-].*)?", re.IGNORECASE
 ZONE_NAMES = r"[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|A[CEW][SD]T|NZ[SD]T|MSK|HKT|SGT"
 _AREAS = "Africa|America|Asia|Australia|Europe|Pacific"
 HEADER_ZONE = re.compile(
-    rf"[ _(\[]+(?:(?P<offset>(?:UTC|GMT) ?[+-]\d\d?(?::?\d\d)?)|(?P<place>(?:{_AREAS})/[\w/-]+)|(?P<name>{ZONE_NAMES}))"
-    r"[)\]]?$"
+    rf"[ _(\[]{{1,4}}(?:(?P<offset>(?:UTC|GMT) ?[+-]\d\d?(?::?\d\d)?)|(?P<place>(?:{_AREAS})/[\w/-]{{1,40}})"
+    rf"|(?P<name>{ZONE_NAMES}))[)\]]?$"
 )
 LENGTH = r"(?:(?P<days>\d{1,5}) days?,? )?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:[.,]\d+)?)"
 _FIRST_EPOCH = 10**8  # in seconds, 1973; a smaller number is a spreadsheet's day count or a relative time
@@ -64,7 +64,7 @@ def epoch_times(numbers: pa.Array, named: int | None) -> tuple[pa.Array, int | N
     numbers, sizes = null_where(zero, numbers), null_where(zero, sizes)  # OpenTelemetry writes 0 for no time
     if high is None:
         return pa.nulls(len(numbers), pa.int64()), None
-    if not named and str(int(low))[:2] in ("19", "20") and (written := dates.run_together(numbers)) is not None:
+    if not named and f"{low:.0f}".startswith(("19", "20")) and (written := dates.run_together(numbers)) is not None:
         return written, None
     unit = epoch_unit(high)
     if named and named != unit:
@@ -113,9 +113,7 @@ def in_utc(local: pa.Array, header: str) -> pa.Array:
         return pc.subtract(local, integer(_offset(zone["offset"])))
     if zone["place"]:
         return pc.assume_timezone(local.cast(pa.timestamp("ns")), zone["place"]).cast(pa.int64())
-    refuse(
-        local.is_valid(), f"is in {zone['name']}, which is no clear time zone; put one like (UTC+01:00) in the header"
-    )
+    refuse(local.is_valid(), f"is in {zone['name']}, which is no clear time zone; write (UTC+01:00) in the header")
     return local
 
 
