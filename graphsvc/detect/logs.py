@@ -133,7 +133,7 @@ class _Search:
             trace_ids=traces,
             window=self._period(own, inside, taken / reached / usual if usual else math.inf),
             is_error=is_error,
-            silent_ns=tuple(np.sort(steps.time[own]).tolist()) if name.then == SILENCE else (),
+            silences=records.select(["time_ns", "trace_id"]).sort_by("time_ns") if name.then == SILENCE else None,
         )
 
 

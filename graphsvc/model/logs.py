@@ -48,4 +48,4 @@ class LogChange:
     trace_ids: tuple[str, ...]
     window: Window
     is_error: bool = False  # whether the record is at error level
-    silent_ns: tuple[int, ...] = ()  # when it was called, if the change is that it then didn't log
+    silences: pa.Table | None = None  # if it didn't log when called: each call's `time_ns` and `trace_id`

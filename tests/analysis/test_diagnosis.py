@@ -92,21 +92,17 @@ def test_a_sample_is_bounded_spread_and_outside_the_window(embedded):
     assert not seconds & set(range(72, 99))
 
 
-@pytest.mark.parametrize(("answers", "blamed"), [(True, []), (False, ["stock"])])
-def test_logs_that_are_late_or_lost_are_no_fault_where_the_spans_show_an_answer(embedded, answers, blamed):
-    whole = shop_logs()
-    firsts = whole.group_by(["trace_id", "span_id", "service", "instance"]).aggregate([("time_ns", "min")]).to_pylist()
-    spans = [
-        row | {"start_ns": row["time_ns_min"], "end_ns": row["time_ns_min"] + 1000, "status": "ok"} for row in firsts
-    ]
-    spans = pa.Table.from_pylist([row | {"operation": "serve"} for row in spans], SPAN_SCHEMA)
-
-    def is_kept(time):
-        return (pc.field("service") != "stock") | (pc.field(time) < START_NS + 570 * SECOND)
-
-    batches = [
-        LogBatch(whole.filter(is_kept("time_ns"))),
-        SpanBatch(spans if answers else spans.filter(is_kept("start_ns"))),
-    ]
-    write(embedded.store, [("test", batch) for batch in batches])
+@pytest.mark.parametrize(("spans", "blamed"), [("all", []), ("lost", []), ("none of stock", ["stock"])])
+def test_logs_that_are_late_or_lost_are_no_fault(embedded, spans, blamed):
+    logs, since = shop_logs(), START_NS + 570 * SECOND
+    firsts = logs.group_by(["trace_id", "span_id", "service", "instance"]).aggregate([("time_ns", "min")])
+    rows = []
+    for row in firsts.to_pylist():
+        start = row["time_ns_min"]
+        if start < since or spans == "all" or row["service"] != "stock":
+            parent = "gone" if spans == "lost" and start >= since and row["service"] == "orders" else None
+            rows.append(row | {"start_ns": start, "end_ns": start + 1000, "operation": "serve", "parent_id": parent})
+    arrived = logs.filter((pc.field("service") != "stock") | (pc.field("time_ns") < since))
+    served = pa.Table.from_pylist([row | {"status": "ok"} for row in rows], SPAN_SCHEMA)
+    write(embedded.store, [("test", LogBatch(arrived)), ("test", SpanBatch(served))])
     assert [incident.causes[0].name for incident in embedded.diagnose()] == blamed

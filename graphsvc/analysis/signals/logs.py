@@ -20,6 +20,8 @@ from graphsvc.store.schema import SERVICE, SPAN
 
 ENOUGH_RECORDS = 50_000  # a model of fewer can't tell a rare step from one that never happens
 MOST_BROKEN = 0.1  # of the times between silent calls in which a service logs, if the silence is a gap in its logs
+CHECKED_TRACES = 20
+_SPAN_COLUMNS = ("trace_id", "span_id", "parent_id", "service", "instance", "status")
 
 Search = Callable[[pa.Table, LogNormal, Window], list[LogChange]]
 
@@ -53,25 +55,30 @@ class Logs:
 
     def _search(self, find: Search, page: Window, normal: LogNormal) -> list[LogChange]:
         records = self._records.around(page)
-        return [each for each in find(records, normal, page) if not (each.silent_ns and self._is_gap(each, records))]
+        return [each for each in find(records, normal, page) if not self._is_gap(each, records)]
 
-    def _is_gap(self, silence: LogChange, records: pa.Table) -> bool:
-        """Whether the service did answer, and logged nothing else either. Its logs are then late, or were lost."""
-        spans = self._request.store.nodes(
-            SPAN,
-            silence.trace_ids,
-            by="trace_id",
-            within=("start_ns", silence.silent_ns[0] - MINUTE, silence.silent_ns[-1] + MINUTE),
-            columns=("service", "instance", "status"),
-        ).filter(pc.field("service") == silence.service)
-        if not len(spans) or "error" in spans["status"].to_pylist():
+    def _is_gap(self, change: LogChange, records: pa.Table) -> bool:
+        """Whether a service that seems silent logged nothing else either, while its traces look well or incomplete.
+
+        Its logs are then late, or were lost.
+        """
+        if change.silences is None:
             return False
-        own = records.filter(pc.field("service") == silence.service)
-        if (of_instances := pc.is_in(own["instance"], spans["instance"])).to_numpy().any():
+        times, traces = change.silences["time_ns"].to_numpy(), change.silences["trace_id"].unique()
+        traces = traces[:: -(-len(traces) // CHECKED_TRACES)]
+        near = ("start_ns", int(times[0]) - MINUTE, int(times[-1]) + MINUTE)
+        spans = self._request.store.nodes(SPAN, traces, by="trace_id", within=near, columns=_SPAN_COLUMNS)
+        served = spans.filter(pc.field("service") == change.service)
+        orphans = spans.filter(pc.field("parent_id").is_valid() & ~pc.field("parent_id").isin(spans["span_id"]))
+        shown = {*served["trace_id"].to_pylist(), *orphans["trace_id"].to_pylist()}
+        failed = spans.filter(pc.field("status") == "error")["trace_id"].to_pylist()
+        if 2 * len(shown.difference(failed)) <= len(traces):
+            return False
+        own = records.filter(pc.field("service") == change.service)
+        if (of_instances := pc.is_in(own["instance"], served["instance"])).to_numpy().any():
             own = own.filter(of_instances)
-        between = np.searchsorted(silence.silent_ns, own["time_ns"].to_numpy())
-        broken = np.unique(between[(between > 0) & (between < len(silence.silent_ns))])
-        return len(broken) <= MOST_BROKEN * len(silence.silent_ns)
+        between = np.searchsorted(times, own["time_ns"].to_numpy())
+        return len(np.unique(between[(between > 0) & (between < len(times))])) <= MOST_BROKEN * len(times)
 
     def _strays(self, services: set[str], window: Window) -> set[str]:
         """Those that nothing but a file's name gives."""
